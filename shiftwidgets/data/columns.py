@@ -1,0 +1,160 @@
+"""A feature column as numbers or as levels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import xxhash
+from pandas.api import types
+
+from .arrays import FloatArray
+from .errors import InputError, listing
+from .labels import Labels, read_labels
+from .notes import Note
+from .text import NUMBER_GAPS, TRUTH, days_since_1970, parse_dates, parse_numbers
+
+# Text with no more values than this may be a set of codes, such as "1", "2", "3+".
+FEW_LEVELS = 20
+MANY_LEVELS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers, or positions in `levels` (-1 for a level outside them). NaN is a gap."""
+
+    name: Hashable
+    values: FloatArray
+    levels: tuple[str, ...] | None = None
+    notes: tuple[Note, ...] = ()
+    is_probability: bool = False
+
+    @classmethod
+    def of_labels(cls, labels: Labels) -> "Column":
+        codes = np.where(labels.codes < 0, np.nan, labels.codes)
+        return cls(labels.column, codes, labels.names, labels.notes)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Equal for columns that a learner cannot tell apart."""
+        return fingerprint(self.name, self.values, self.levels, self.is_probability)
+
+
+def fingerprint(*parts: object) -> bytes:
+    """A digest of arrays and plain values."""
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(repr(part).encode())
+    return digest.digest()
+
+
+def read_column(series: pd.Series) -> Column:
+    """Read a feature. Dates become days, yes and no become 1 and 0, other text becomes levels."""
+    values = _native_numbers(series)
+    if values is not None:
+        return Column(series.name, _finite(values, series.name))
+    labels = read_labels(series)
+    is_category = isinstance(series.dtype, pd.CategoricalDtype)
+    numbers = _label_numbers(labels, as_codes=is_category)
+    if numbers is not None:
+        return Column(series.name, _finite(np.append(numbers, np.nan)[labels.codes], series.name))
+    column = Column.of_labels(labels)
+    if len(labels.names) <= MANY_LEVELS:
+        return column
+    text = (
+        f'Column "{series.name}" was read as a category with {len(labels.names):,} levels, such as '
+        f"{listing(labels.names[:3])}. If it holds numbers or dates, convert it."
+    )
+    has_digits = sum(any(map(str.isdigit, key)) for key in labels.keys[:MANY_LEVELS])
+    note = Note("levels", text, serious=has_digits > MANY_LEVELS / 2)
+    return Column(column.name, column.values, column.levels, (*column.notes, note))
+
+
+def read_numbers(series: pd.Series, role: str) -> FloatArray:
+    """Read a column that must hold numbers."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.astype(object)
+    column = read_column(series)
+    if column.levels is not None:
+        words = np.isnan(parse_numbers([level.casefold() for level in column.levels], series.name))
+        examples = listing(np.array(column.levels, dtype=object)[words], 3)
+        raise InputError(f'{role}: column "{series.name}" must hold numbers; it holds {examples}.')
+    return column.values
+
+
+def read_weights(series: pd.Series, role: str = "weights") -> FloatArray:
+    weights = read_numbers(series, role)
+    for bad, what in ((np.isnan(weights), "is empty"), (weights < 0, "is negative")):
+        if bad.any():
+            raise InputError(
+                f'{role}: column "{series.name}" {what} in {bad.sum():,} rows. '
+                "Give every row a weight of zero or more, or drop those rows."
+            )
+    if not weights.any():
+        raise InputError(f'{role}: column "{series.name}" is zero in every row.')
+    return weights
+
+
+def kish_scaled(weights: FloatArray) -> FloatArray:
+    """The weights, rescaled to sum to their effective sample size."""
+    relative = weights / weights.max()
+    return relative * (relative.sum() / (relative @ relative))
+
+
+def _native_numbers(series: pd.Series) -> FloatArray | None:
+    if series.dtype == object:
+        series = series.infer_objects()
+    if types.is_complex_dtype(series):
+        raise InputError(f'Column "{series.name}" holds complex numbers.')
+    if types.is_numeric_dtype(series) or types.is_bool_dtype(series):
+        return series.to_numpy(dtype=float, na_value=np.nan)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return days_since_1970(series.dt.start_time)
+    if types.is_datetime64_any_dtype(series):
+        return days_since_1970(series)
+    if types.is_timedelta64_dtype(series):
+        return (series / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
+    return None
+
+
+def _label_numbers(labels: Labels, as_codes: bool) -> FloatArray | None:
+    """The number that each label stands for, or None if the labels are levels."""
+    present = np.array([key not in NUMBER_GAPS for key in labels.keys], dtype=bool)
+    keys = [key for key in labels.keys if key not in NUMBER_GAPS]
+    numbers = np.full(len(present), np.nan)
+    # One letter alone ("F", "T") is as likely a sex or a stage as a truth value.
+    lone_letter = len(keys) == 1 and keys[0] in ("f", "t", "n")
+    if set(keys) <= TRUTH.keys() and not lone_letter:
+        numbers[present] = [TRUTH[key] for key in keys]
+        return numbers
+    if as_codes:
+        return None
+    counts = np.bincount(labels.codes + 1, minlength=len(present) + 1)[1:][present]
+    for parse, kind in ((parse_numbers, "numbers"), (parse_dates, "dates")):
+        parsed = parse(keys, labels.column)
+        stray = np.isnan(parsed)
+        if not stray.any():
+            numbers[present] = parsed
+            return numbers
+        if len(keys) > FEW_LEVELS and counts[stray].sum() < counts.sum() / 2:
+            words = np.array(labels.names, dtype=object)[present][stray]
+            raise InputError(
+                f'Column "{labels.column}" holds {kind}, but also {listing(words, 3)} in '
+                f"{counts[stray].sum():,} rows. Correct or empty those cells; if the values are "
+                'codes, convert the column with .astype("category").'
+            )
+    return None
+
+
+def _finite(values: FloatArray, column: Hashable) -> FloatArray:
+    infinite = int(np.isinf(values).sum())
+    if infinite:
+        raise InputError(
+            f'Column "{column}" is infinite in {infinite:,} rows. Correct or empty those cells.'
+        )
+    return values

@@ -1,0 +1,113 @@
+"""The outcome: an event, one of several classes, or a measurement."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .arrays import FloatArray
+from .columns import FEW_LEVELS, Column, read_column, read_numbers
+from .errors import InputError, listing
+from .labels import read_labels
+from .notes import Note
+from .text import NUMBER_GAPS, TRUTH, label_key
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """1 for the event and 0 otherwise; a position in `classes`; or the measurement. NaN if missing.
+
+    A binary outcome's `classes` are the other labels, then the event.
+    """
+
+    name: Hashable
+    values: FloatArray
+    kind: Literal["binary", "multiclass", "continuous"]
+    classes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, self.values, self.classes if self.kind == "multiclass" else None)
+
+    def value_of(self, label: object) -> float:
+        """How `values` would hold a label, such as a model's; NaN for an unknown one."""
+        key = label_key(label)
+        keys = [label_key(name) for name in self.classes]
+        if key not in keys:
+            return TRUTH.get(key, np.nan) if keys == ["0", "1"] else np.nan
+        return float(key == keys[-1] if self.kind == "binary" else keys.index(key))
+
+
+def read_outcome(
+    series: pd.Series,
+    positive: Any = None,
+    model_classes: Sequence[Any] | None = None,
+    as_classes: bool = False,
+) -> Outcome:
+    """Read an outcome.
+
+    `model_classes`, a fitted classifier's `classes_`, settles the event where the labels do not.
+    `as_classes` reads whole numbers as classes.
+    """
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.astype(object)
+    column = read_column(series)
+    seen = np.sort(pd.unique(column.values[~np.isnan(column.values)]))
+    if not len(seen):
+        raise InputError(f'outcome: column "{series.name}" is empty in every row.')
+    if seen.tolist() == [1] and column.levels is None and np.isnan(column.values).any():
+        raise InputError(
+            f'outcome: column "{series.name}" holds only events and gaps, so a gap may mean "no" '
+            'or "not known". Fill in the rows without the event.'
+        )
+    if column.levels is None and (np.isin(seen, (0, 1)).all() or seen.tolist() == [-1, 1]):
+        event = _truth_of(positive, series.name)
+        values = np.where(np.isnan(column.values), np.nan, (column.values == 1) == event)
+        classes = (str(int(seen[0])) if seen[0] < 0 else "0", "1")
+        return Outcome(series.name, values, "binary", classes if event else classes[::-1])
+    if column.levels is None and positive is None and not as_classes and len(seen) != 2:
+        return Outcome(series.name, column.values, "continuous")
+    if column.levels is not None and len(column.levels) <= FEW_LEVELS and not as_classes:
+        _refuse_numbers_with_stray_text(series, column.levels, positive)
+    return _read_classes(series, positive, model_classes)
+
+
+def _truth_of(positive: Any, column: Hashable) -> bool:
+    key = "1" if positive is None else label_key(positive)
+    if key not in TRUTH and key != "-1":
+        raise InputError(f'positive: column "{column}" has no value "{positive}".')
+    return bool(TRUTH.get(key, 0))
+
+
+def _refuse_numbers_with_stray_text(series: pd.Series, levels: Sequence[str], event: Any) -> None:
+    if event is None and {"0", "1"} <= set(levels):
+        read_numbers(series, "outcome")
+
+
+def _read_classes(series: pd.Series, positive: Any, model_classes: Sequence[Any] | None) -> Outcome:
+    labels = read_labels(series, MAX_CLASSES, "classes")
+    # "none" is a class; "unknown" is a missing outcome, not an absent event.
+    gaps = NUMBER_GAPS - {"none", "-", label_key(positive)}
+    real = [at for at, key in enumerate(labels.keys) if key not in gaps]
+    names = [labels.names[at] for at in real]
+    lookup = np.full(len(labels.keys) + 1, np.nan)
+    lookup[real] = np.arange(len(real))
+    codes = lookup[labels.codes]
+    if positive is None and model_classes is not None and len(model_classes) == 2:
+        positive = model_classes[1]
+    if positive is None and len(names) > 2:
+        return Outcome(series.name, codes, "multiclass", tuple(names), labels.notes)
+    if positive is None:
+        raise InputError(
+            f'outcome: column "{series.name}" holds {listing(names)}, and it is not evident which '
+            f"is the event. Name it, as in positive={names[-1]!r}."
+        )
+    event = real.index(labels.find(positive, "positive"))
+    values = np.where(np.isnan(codes), np.nan, codes == event)
+    classes = (*names[:event], *names[event + 1 :], names[event])
+    return Outcome(series.name, values, "binary", classes, labels.notes)

@@ -1,0 +1,67 @@
+"""Any supported table as a pandas frame, and its columns by name."""
+
+from collections.abc import Hashable, Iterable
+from difflib import get_close_matches
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+from .errors import InputError, listing
+from .text import label_key
+
+
+def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
+    """The table with rows numbered by position. The caller's table is never changed."""
+    if not isinstance(data, pd.DataFrame):
+        table = nw.from_native(data, eager_only=True, pass_through=True)
+        if not isinstance(table, nw.DataFrame):
+            raise InputError(
+                f"{name} must be a pandas, Polars or Arrow table; got {type(data).__name__}. "
+                "Read a file with pandas.read_csv, and collect a lazy table first."
+            )
+        data = pd.DataFrame({column: _as_series(table[column]) for column in table.columns})
+    if data.columns.has_duplicates:
+        repeated = data.columns[data.columns.duplicated()].unique()
+        raise InputError(f"{name} has several columns named {listing(repeated)}. Rename them.")
+    if data.empty:
+        raise InputError(f"{name} is empty.")
+    return data.reset_index(drop=True)
+
+
+def _as_series(column: nw.Series) -> pd.Series:
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return pd.Series(column.cast(nw.String).to_numpy(), dtype="category")
+    return pd.Series(column.to_numpy())
+
+
+def find_column(frame: pd.DataFrame, name: Any, role: str = "column") -> Hashable:
+    """The frame's own label for `name`, whatever its letter case and stray spaces."""
+    if not isinstance(name, Hashable):
+        raise InputError(f"{role} must be the name of a column; got a {type(name).__name__}.")
+    if name in frame.columns:
+        return name
+    matches = [column for column in frame.columns if label_key(column) == label_key(name)]
+    if len(matches) == 1:
+        return matches[0]
+    close = matches or get_close_matches(str(name), [str(column) for column in frame.columns])
+    hint = f"Did you mean {listing(close)}?" if close else f"It has {listing(frame.columns, 20)}."
+    if len(frame.columns) == 1 and any(mark in str(frame.columns[0]) for mark in ";\t|"):
+        hint += " The file was read as one column: pass its separator to read_csv as sep=."
+    raise InputError(f'{role}: the table has no column "{name}". {hint}')
+
+
+def find_columns(frame: pd.DataFrame, names: Any, role: str) -> list[Hashable]:
+    """As `find_column`, for one name or several; a repeated name counts once."""
+    return list(dict.fromkeys(find_column(frame, name, role) for name in as_list(names)))
+
+
+def as_list(value: Any) -> list[Any]:
+    """None, one item or a collection, as a list."""
+    if value is None:
+        return []
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, Iterable) and not isinstance(value, str) and not hasattr(value, "fit"):
+        return list(value)
+    return [value]

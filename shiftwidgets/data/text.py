@@ -1,0 +1,115 @@
+"""Values as people type them: spellings, gaps, numbers and dates."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from .arrays import FloatArray
+from .errors import InputError, listing
+
+GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+# Among labels these may be real ("NA" is Namibia, "none" a level); among numbers they are gaps.
+NUMBER_GAPS = GAPS | {
+    *("na", "n.a.", "none", "missing", "unknown", "?", ".", "..", "-", "--", "–", "—"),
+    *("#value!", "#div/0!", "#num!", "#null!", "#ref!"),
+}
+TRUTH = {
+    **dict.fromkeys(("1", "yes", "y", "true", "t", "positive", "pos"), 1.0),
+    **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg"), 0.0),
+}
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_DECORATION = str.maketrans({"−": "-", **dict.fromkeys("$€£¥%'’")})
+_SPACED = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
+_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{0}\d{{3}})+)(?:{1}\d*)?|{1}\d+)(?:e[+-]?\d+)?"
+_WITH_POINT = re.compile(_NUMBER.format(",", r"\.") + "|[+-]?inf(?:inity)?")
+_WITH_COMMA = re.compile(_NUMBER.format(r"\.", ","))
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})(?: .*)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PLAIN_DATE = re.compile(
+    r"\d{4}([-/.])\d{1,2}\1\d{1,2}(?:[ t].*)?"
+    rf"|\d{{1,2}}\.?[- ]{_MONTH},?[- ]\d{{2,4}}(?: .*)?|{_MONTH} \d{{1,2}},? \d{{4}}(?: .*)?"
+)
+
+
+def label_key(value: object) -> str:
+    """What two spellings of one label have in common: 1, 1.0 and "1"; "Urban" and "urban "."""
+    text = unicodedata.normalize("NFKC", str(value)).replace("\ufeff", "").replace("\u200b", "")
+    key = " ".join(text.split()).casefold()
+    whole = _WHOLE.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def parse_numbers(keys: Sequence[str], column: Hashable) -> FloatArray:
+    """Each key as a number, or NaN where it is none."""
+    bare = [_SPACED.sub("", key.translate(_DECORATION)).strip() for key in keys]
+    point = np.array(
+        [float(text.replace(",", "")) if _WITH_POINT.fullmatch(text) else math.nan for text in bare]
+    )
+    if any("," in text for text in bare):
+        point = _settle_commas(bare, point, column)
+    percent = np.array(["%" in key for key in keys], dtype=bool) & ~np.isnan(point)
+    plain = ~percent & ~np.isnan(point) & (point != 0)
+    if percent.any() and plain.any() and not np.isnan(point).any():
+        raise InputError(
+            f'Column "{column}" mixes percentages and plain numbers, such as '
+            f"{listing([keys[percent.argmax()], keys[plain.argmax()]])}. Put them on one scale."
+        )
+    return np.where(percent, point / 100, point)
+
+
+def _settle_commas(texts: Sequence[str], point: FloatArray, column: Hashable) -> FloatArray:
+    """Read "1,234" as the column's other values show that it is meant."""
+    comma = np.array(
+        [
+            float(text.replace(".", "").replace(",", "."))
+            if _WITH_COMMA.fullmatch(text)
+            else math.nan
+            for text in texts
+        ]
+    )
+    only_point = np.isnan(comma) & ~np.isnan(point)
+    only_comma = np.isnan(point) & ~np.isnan(comma)
+    ambiguous = np.abs(point - comma) > 0
+    if ambiguous.any() and only_point.any() == only_comma.any():
+        at = int(ambiguous.argmax())
+        raise InputError(
+            f'Column "{column}" holds "{texts[at]}", which may mean {point[at]:g} or '
+            f"{comma[at]:g}. Read the file with decimal= or thousands=, so that it holds numbers."
+        )
+    return np.where(only_comma | (ambiguous & only_comma.any()), comma, point)
+
+
+def parse_dates(keys: Sequence[str], column: Hashable) -> FloatArray:
+    """Each key as days since 1970, or NaN where it is no date."""
+    days = np.full(len(keys), np.nan)
+    plain = [at for at, key in enumerate(keys) if _PLAIN_DATE.fullmatch(key)]
+    year_last = {at: found for at, key in enumerate(keys) if (found := _YEAR_LAST.fullmatch(key))}
+    day_first = _day_comes_first(list(year_last.values()), column)
+    for places, order in ((plain, False), (list(year_last), day_first)):
+        if places:
+            texts = [keys[at].upper() for at in places]
+            dates = pd.to_datetime(texts, format="mixed", dayfirst=order, errors="coerce", utc=True)
+            days[places] = days_since_1970(pd.Series(dates))
+    return days
+
+
+def _day_comes_first(dates: Sequence[re.Match[str]], column: Hashable) -> bool:
+    day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+    month_first = any(int(date[3]) > 12 for date in dates)
+    unclear = [date[0] for date in dates if int(date[1]) != int(date[3])]
+    if unclear and day_first == month_first:
+        raise InputError(
+            f'Column "{column}" holds dates such as "{unclear[0]}", and does not show whether the '
+            "day or the month comes first. Convert it with pandas.to_datetime and a format."
+        )
+    return day_first
+
+
+def days_since_1970(dates: pd.Series) -> FloatArray:
+    elapsed = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return (elapsed / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,1 @@
+"""Estimates with their influence values: variances, intervals and contrasts."""

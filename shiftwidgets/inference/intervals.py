@@ -1,0 +1,90 @@
+"""Score intervals: the variance moves with the value that is being tried.
+
+A small sample of a rare or skewed loss has its smallest variance just when its mean is too low,
+so estimate +- 2 SE misses on that side. Here a value at distance d from the estimate is tried
+against the variance V + slope * d. For a proportion this is Wilson's interval to first order.
+"""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import ndtri, stdtr, stdtrit
+
+from .estimate import UNBOUNDED
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """An estimate's variance, and how fast it grows for values below and above the estimate."""
+
+    value: float
+    variance: float
+    df: float
+    slope_down: float = 0.0
+    slope_up: float = 0.0
+    bounds: tuple[float, float] = UNBOUNDED
+
+    @property
+    def se(self) -> float:
+        return math.sqrt(self.variance)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        critical = float(stdtrit(self.df, (1 + level) / 2)) ** 2
+        down, up = (
+            critical * slope / 2 + math.sqrt((critical * slope / 2) ** 2 + critical * self.variance)
+            for slope in (self.slope_down, self.slope_up)
+        )
+        return max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1])
+
+    def p_value(self, null: float = 0.0) -> float:
+        """One minus the level at which the interval just reaches `null`."""
+        distance = abs(null - self.value)
+        slope = self.slope_up if null > self.value else self.slope_down
+        return two_sided_p(distance, self.variance + slope * distance, self.df)
+
+
+def two_sided_p(distance: float, variance: float, df: float) -> float:
+    if variance <= 0:
+        return float(distance == 0)
+    return float(2 * stdtr(df, -abs(distance) / math.sqrt(variance)))
+
+
+def normal_score(p_value: float, sign: float) -> float:
+    """The standard normal value with this two-sided p-value."""
+    return math.copysign(float(-ndtri(max(p_value, 1e-300) / 2)), sign) + 0.0
+
+
+def score_uncertainty(
+    value: float,
+    variance: float,
+    df: float,
+    *,
+    third_moment: float = 0.0,
+    bounds: tuple[float, float] = UNBOUNDED,
+    jumps: tuple[float, float] = (0.0, 0.0),
+) -> Uncertainty:
+    """The uncertainty of an estimate whose error has these second and third moments."""
+    value = min(max(value, bounds[0]), bounds[1])
+    below, above = value - bounds[0], bounds[1] - value
+    return Uncertainty(
+        value,
+        variance,
+        df,
+        _slope(variance, -third_moment, jumps[0], ahead=below, behind=above),
+        _slope(variance, third_moment, jumps[1], ahead=above, behind=below),
+        bounds,
+    )
+
+
+def _slope(variance: float, third: float, jump: float, ahead: float, behind: float) -> float:
+    """The growth of the variance in one direction, given the room on either side."""
+    if variance + jump == 0:
+        return 0.0
+    # The skewness of the sample, with one more event of the kind that it may have missed.
+    slope = (third + jump**3) / (variance + jump**2)
+    floor = math.sqrt(variance)
+    if math.isinf(ahead) and not math.isinf(behind) and variance:
+        # With no ceiling, a sample understates the tail: assume at least a gamma's skewness.
+        slope = max(slope, 2 * variance / max(behind, floor))
+    # The variance falls only toward a bound, and no faster than a gamma's would.
+    return max(slope, -2 * variance / max(ahead, floor) if variance else 0.0)

@@ -1,0 +1,1 @@
+"""Nuisance learners, folds, the cache and progress events."""

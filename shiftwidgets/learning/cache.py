@@ -1,0 +1,45 @@
+"""Fitted values by the content of their fit, within a memory limit."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any
+
+CACHE_BYTES = 256 * 2**20
+# Counted for every entry, so that tiny fits cannot pile up without limit either.
+_ENTRY_BYTES = 16 * 2**10
+
+
+class Cache:
+    """Drops the least recently used entries past its limit. Pickles as an empty cache."""
+
+    def __init__(self, limit: int = CACHE_BYTES) -> None:
+        self.limit = limit
+        self.size = 0
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
+        return Cache, (self.limit,)
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            if key not in self._entries:
+                return None
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+
+    def put(self, key: Hashable, value: Any, size: int) -> None:
+        size += _ENTRY_BYTES
+        with self._lock:
+            if size > self.limit or key in self._entries:
+                return
+            self._entries[key] = value, size
+            self.size += size
+            while self.size > self.limit:
+                self.size -= self._entries.popitem(last=False)[1][1]
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+            self.size = 0

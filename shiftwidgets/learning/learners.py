@@ -1,0 +1,188 @@
+"""One way to fit a nuisance function, by the default learner or by the user's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.arrays import FloatArray, IntArray
+from ..data.columns import Column
+from ..data.errors import InputError
+from .basis import level_slots
+from .glm import fit_glm
+
+# Indicators for a user's learner cover a category's commonest levels, up to this many.
+MAX_INDICATORS = 100
+_DEPENDENCE_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`predict(columns, rows)` gives the conditional mean; see `Model` for `left_out`."""
+
+    predict: Callable[[Sequence[Column], IntArray], FloatArray]
+    left_out: FloatArray | None = None
+
+
+def check_learner(learner: Any, role: str) -> None:
+    if learner is not None and (
+        isinstance(learner, type) or not all(hasattr(learner, m) for m in ("fit", "get_params"))
+    ):
+        raise InputError(
+            f"{role} must be a scikit-learn estimator, such as Ridge(); got {learner!r}."
+        )
+
+
+def is_classifier(learner: Any) -> bool:
+    return hasattr(learner, "predict_proba")
+
+
+def fit_learner(
+    learner: Any,
+    columns: Sequence[Column],
+    rows: IntArray,
+    y: FloatArray,
+    weights: FloatArray | None,
+    *,
+    binary: bool,
+    seed: int,
+    role: str = "learner",
+    clusters: IntArray | None = None,
+) -> Fitted:
+    """Fit the mean of `y` on `rows` (in random order). None is the default learner.
+
+    `y`, `weights` and `clusters` follow `rows`.
+    """
+    if y.min() == y.max():
+        return Fitted(lambda _, at: np.full(len(at), y[0]), y)
+    if learner is None:
+        repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
+        model = fit_glm(columns, rows, y, weights, logistic=binary, dependence=repeats)
+        low, high = y.min(), y.max()
+        left_out = None if model.left_out is None else model.left_out.clip(low, high)
+        return Fitted(lambda others, at: model.predict(others, at).clip(low, high), left_out)
+    classifies = is_classifier(learner)
+    if classifies and not binary:
+        raise InputError(
+            f"{role}: {type(learner).__name__} is a classifier, and what it must predict here is "
+            "not binary. Pass a regressor."
+        )
+    estimator, encode = fit_estimator(
+        learner, columns, rows, y.astype(int) if classifies else y, weights, seed=seed, role=role
+    )
+
+    def predict(others: Sequence[Column], at: IntArray) -> FloatArray:
+        if not len(at):
+            return np.zeros(0)
+        inputs = encode(others, at)
+        values = estimator.predict_proba(inputs)[:, 1] if classifies else estimator.predict(inputs)
+        if not np.isfinite(values).all():
+            raise InputError(f"{role}: {type(learner).__name__} predicted NaN or infinity.")
+        return np.asarray(values, dtype=float).ravel()
+
+    return Fitted(predict)
+
+
+def dependence(
+    columns: Sequence[Column], rows: IntArray, y: FloatArray, clusters: IntArray
+) -> float:
+    """The design effect that clustering has on a typical slope."""
+    effects = []
+    for column in columns[:_DEPENDENCE_COLUMNS]:
+        values = column.values[rows]
+        values = np.where(np.isnan(values), np.nan_to_num(np.fmin.reduce(values)), values)
+        score = (values - values.mean()) * (y - y.mean())
+        score -= score.mean()
+        if score.any():
+            totals = np.bincount(clusters, score)
+            effects.append(totals @ totals / (score @ score))
+    return max(float(np.mean(effects)), 1.0) if effects else 1.0
+
+
+def fit_estimator(
+    learner: Any,
+    columns: Sequence[Column],
+    rows: IntArray,
+    y: np.ndarray,
+    weights: FloatArray | None,
+    *,
+    seed: int,
+    role: str,
+) -> tuple[Any, Callable[[Sequence[Column], IntArray], Any]]:
+    """A fitted, seeded clone of a scikit-learn estimator, and the function that makes its input."""
+    from sklearn.base import clone
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+
+    estimator = clone(learner)
+    settings = estimator.get_params()
+    unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
+    estimator.set_params(**dict.fromkeys(unseeded, seed))
+    selects_columns = any(isinstance(part, ColumnTransformer) for part in settings.values())
+    encode = (
+        _named_frame
+        if selects_columns
+        else _Numeric(columns, rows, keep_names=isinstance(estimator, Pipeline))
+    )
+    options = {}
+    if weights is not None and weights.min() < weights.max():
+        final, prefix = estimator, ""
+        while isinstance(final, Pipeline):
+            prefix, final = f"{prefix}{final.steps[-1][0]}__", final.steps[-1][1]
+        options[f"{prefix}sample_weight"] = weights / weights.mean()
+    try:
+        estimator.fit(encode(columns, rows), y, **options)
+    except (ValueError, TypeError, KeyError) as error:
+        weighted = " weighted" if options else ""
+        raise InputError(
+            f"{role}: {type(learner).__name__} could not be fitted on {len(rows):,}{weighted} rows "
+            f"of columns {[column.name for column in columns][:10]}: {error}"
+        ) from error
+    return estimator, encode
+
+
+def _named_frame(columns: Sequence[Column], rows: IntArray) -> pd.DataFrame:
+    """The columns under their own names, with levels as text."""
+    frame = {}
+    for column in columns:
+        if column.levels is None:
+            frame[column.name] = column.values[rows]
+        else:
+            levels = np.array([np.nan, np.nan, *column.levels], dtype=object)
+            frame[column.name] = pd.Series(levels[level_slots(column, rows)], dtype=object)
+    mixed = len({isinstance(name, str) for name in frame}) > 1
+    return pd.DataFrame(frame).rename(columns=str) if mixed else pd.DataFrame(frame)
+
+
+class _Numeric:
+    """Numbers only: an indicator for each level and gap, and the mean in place of a gap."""
+
+    def __init__(self, columns: Sequence[Column], rows: IntArray, keep_names: bool) -> None:
+        self._fills: dict[int, float] = {}
+        self._gaps: list[int] = []
+        self._slots: list[tuple[int, IntArray]] = []
+        for at, column in enumerate(columns):
+            if column.levels is None:
+                values = column.values[rows]
+                present = values[~np.isnan(values)]
+                self._fills[at] = float(present.mean()) if len(present) else 0.0
+                self._gaps += [at] if len(present) < len(values) else []
+            else:
+                counts = np.bincount(level_slots(column, rows))
+                common = np.argsort(-counts, kind="stable")[:MAX_INDICATORS]
+                self._slots.append((at, np.sort(common[counts[common] > 0])))
+        names = [str(columns[at].name) for at in self._fills]
+        names += [f"{columns[at].name}_missing" for at in self._gaps]
+        names += [f"{columns[at].name}_{slot}" for at, slots in self._slots for slot in slots]
+        # LightGBM and XGBoost refuse names with brackets, quotes and the like.
+        safe = keep_names or all(name.isidentifier() for name in names)
+        self._names = names if safe and len(set(names)) == len(names) else None
+
+    def __call__(self, columns: Sequence[Column], rows: IntArray) -> Any:
+        parts = [np.nan_to_num(columns[at].values[rows], nan=v) for at, v in self._fills.items()]
+        parts += [np.isnan(columns[at].values[rows]) for at in self._gaps]
+        parts += [level_slots(columns[at], rows)[:, None] == slots for at, slots in self._slots]
+        matrix = np.column_stack(parts).astype(float, copy=False)
+        return matrix if self._names is None else pd.DataFrame(matrix, columns=self._names)

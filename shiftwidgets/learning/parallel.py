@@ -1,0 +1,98 @@
+"""Independent tasks side by side, each on one thread of the numerical libraries."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from ..data.errors import check_count
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+# A classroom server runs many kernels; none takes more than this unless asked.
+_DEFAULT_WORKERS = 4
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """`n_jobs`, or by default what CPU limits and the usual thread settings allow."""
+    if n_jobs is not None:
+        asked = check_count("n_jobs", n_jobs, -1024, 4096)
+        return asked if asked > 0 else max(joblib.cpu_count() + 1 + min(asked, -1), 1)
+    settings = [os.environ.get(name, "").split(",")[0] for name in _THREAD_SETTINGS]
+    limits = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
+    return min(_DEFAULT_WORKERS, joblib.cpu_count(), *limits)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _SharedBlasLimit:
+    """BLAS has one setting for the whole process, so the last fit to end must restore it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._restore = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._restore.enter_context(_pools().select(user_api="blas").limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._restore.close()
+
+
+_blas_limit = _SharedBlasLimit()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread: results then do not depend on the machine's cores."""
+    with _blas_limit, _pools().select(user_api="openmp").limit(limits=1):
+        yield
+
+
+def _call(function: Callable[[Item], Output], item: Item) -> Output:
+    with one_thread():
+        return function(item)
+
+
+def stream(
+    function: Callable[[Item], Output],
+    items: Iterable[Item],
+    n_jobs: int | None = None,
+    prefer: str = "threads",
+    worthwhile: bool = True,
+) -> Iterator[Output]:
+    """Yield `function(item)` for each item, in order, as the results arrive.
+
+    Tasks run on the joblib backend that the user has configured, such as Dask. Without one,
+    tasks that are not `worthwhile` run in this thread, since a pool would cost more than they do.
+    """
+    workers = worker_count(n_jobs)
+    backend, configured = get_active_backend()
+    is_local = type(backend).__module__ == "joblib._parallel_backends"
+    if n_jobs is None and (not is_local or configured not in (None, 1)):
+        workers = configured or -1
+    elif is_local and (workers == 1 or (n_jobs is None and not worthwhile)):
+        for item in items:
+            yield _call(function, item)
+        return
+    tasks: Any = (joblib.delayed(_call)(function, item) for item in items)
+    with _blas_limit:
+        yield from joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
