@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `%load_ext shiftwidgets` does not wait for scikit-learn.
 _MODULE_OF = {
+    "MCBoostClassifier": "adapt.mcboost",
+    "MCBoostRegressor": "adapt.mcboost",
     "InputError": "data.errors",
     "ShiftError": "data.errors",
     "ShiftWarning": "data.errors",
@@ -14,6 +16,7 @@ _MODULE_OF = {
     "Shift": "risk.shift",
     "estimate_risk": "risk.api",
     "quantile": "risk.quantiles",
+    "save_report": "widgets.report",
 }
 __all__ = sorted([*_MODULE_OF, "datasets"])
 

@@ -1,0 +1,206 @@
+"""Auditors: each looks for a function of the features that the residuals still follow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import FloatArray, IntArray
+from ..data.columns import Column
+from ..data.errors import InputError, listing
+from ..learning.glm import fit_glm
+from ..learning.learners import check_learner, fit_learner
+from .bins import Bins
+from .conditions import Condition
+from .disclosure import coarsened
+from .rounds import Correction, score_column
+from .trees import Tree, grow_tree
+from .updates import Update
+
+_MIN_LEAF_ROWS = 20
+_LEAVES = 8
+_TREES_A_ROUND = 6
+_TREE_RATE = 0.7
+_LARGEST_LEAF = 3.0
+_GROUP_SWEEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The labelled rows. `order` lists those that count, at random; weights count as rows."""
+
+    columns: Sequence[Column]
+    y: FloatArray
+    weights: FloatArray
+    order: IntArray
+    binary: bool
+    clusters: IntArray | None = None
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins.cut(self.columns, self.order)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """What one audit sees: the `rows` of a sample, and the current prediction."""
+
+    sample: Sample
+    rows: IntArray
+    prediction: FloatArray
+    update: Update
+    sees_score: bool
+    groups: Mapping[str, Condition]
+    eta: float
+    seed: int
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        score = [score_column(self.prediction, self.update)] if self.sees_score else []
+        return [*self.sample.columns, *score]
+
+    @cached_property
+    def newton_terms(self) -> tuple[FloatArray, FloatArray]:
+        """Each row's score and curvature, in units of the noise; zero outside `rows`."""
+        weights = np.zeros(len(self.prediction))
+        weights[self.rows] = self.sample.weights[self.rows]
+        gradient = weights * (self.sample.y - self.prediction)
+        curvature = weights * self.update.slope(self.prediction)
+        noise = max(gradient @ gradient / curvature.sum(), np.finfo(float).tiny ** 0.25)
+        return gradient / noise, curvature / noise
+
+    def working(self) -> tuple[FloatArray, FloatArray]:
+        """The residuals of `rows` on the scale of the update, and their weights."""
+        prediction = self.prediction[self.rows]
+        slope = self.update.slope(prediction)
+        # A floor keeps a prediction near zero from turning its residual into an outlier.
+        slope = np.maximum(slope, 0.02 * slope.mean())
+        weights = self.sample.weights[self.rows] * slope / slope.mean()
+        return (self.sample.y[self.rows] - prediction) / slope, weights
+
+    def cost(self, candidates: float) -> float:
+        """The gain that the best of so many useless candidates seldom reaches."""
+        # A short step leaves part of a real fault behind, which must stay detectable.
+        return (2 * np.log(candidates) + 3) * min(self.eta, 1.0)
+
+
+Auditor = Callable[[Residuals], Correction | None]
+
+
+def _smooth(residuals: Residuals, growth: int) -> Correction:
+    sample, rows, columns = residuals.sample, residuals.rows, residuals.columns
+    if residuals.update.name == "logit":
+        offset = residuals.update.link(residuals.prediction[rows])
+        y, weights = sample.y[rows], sample.weights[rows]
+        model = fit_glm(columns, rows, y, weights, logistic=True, offset=offset, rounds=growth)
+    else:
+        model = fit_glm(columns, rows, *residuals.working(), logistic=False, rounds=growth)
+    return Correction(model=coarsened(model))
+
+
+def _trees(residuals: Residuals, count: int, rate: float) -> Correction | None:
+    sample, columns = residuals.sample, residuals.columns
+    bins = sample.bins
+    if residuals.sees_score:
+        bins = bins.beside(Bins.cut(columns[-1:], sample.order))
+    gradient, curvature = residuals.newton_terms
+    rows = np.sort(residuals.rows)
+    trees = []
+    for _ in range(count):
+        tree = grow_tree(
+            bins,
+            rows,
+            gradient,
+            curvature,
+            max_leaves=_LEAVES,
+            min_rows=min(_MIN_LEAF_ROWS, max(len(rows) // 8, 5)),
+            split_cost=residuals.cost(6 * len(columns)),
+        )
+        if not tree.parents and tree.values[0] ** 2 * curvature.sum() < residuals.cost(10):
+            break
+        trees.append(Tree(tree.parents, tree.conditions, rate * _limited(tree.values, residuals)))
+        gradient = gradient - curvature * trees[-1].predict(columns)
+    return Correction(trees=tuple(trees)) if trees else None
+
+
+def _limited(steps: FloatArray, residuals: Residuals) -> FloatArray:
+    """A Newton step on a log scale overshoots without limit where the prediction is near 0."""
+    if residuals.update.name == "additive":
+        return steps
+    return np.clip(steps, -_LARGEST_LEAF, _LARGEST_LEAF)
+
+
+def _groups(residuals: Residuals) -> Correction | None:
+    """Correct the worst named group, again and again, while one stands out from the noise."""
+    gradient, curvature = residuals.newton_terms
+    conditions = list(residuals.groups.values())
+    members = [np.flatnonzero(condition.holds(residuals.columns)) for condition in conditions]
+    information = np.array([curvature[rows].sum() for rows in members]) + 1
+    gradient, values = gradient.copy(), np.zeros(len(members))
+    for _ in range(_GROUP_SWEEPS):
+        steps = np.array([gradient[rows].sum() for rows in members]) / information
+        for at in np.argsort(-(steps**2) * information, kind="stable"):
+            step = gradient[members[at]].sum() / information[at]
+            if step**2 * information[at] > residuals.cost(len(members)):
+                values[at] += step
+                gradient[members[at]] -= curvature[members[at]] * step
+    trees = tuple(
+        Tree((0,), (condition,), np.array([0.0, value]))
+        for condition, value in zip(conditions, _limited(values, residuals), strict=True)
+        if value
+    )
+    return Correction(trees=trees) if trees else None
+
+
+def _learner(residuals: Residuals, learner: Any) -> Correction:
+    response, weights = residuals.working()
+    if not _takes_weights(learner):
+        response, weights = response * weights, np.ones(len(weights))
+    fitted = fit_learner(
+        learner,
+        residuals.columns,
+        residuals.rows,
+        response,
+        weights,
+        binary=False,
+        seed=residuals.seed,
+        role="auditor",
+    )
+    return Correction(learner=fitted.predict)
+
+
+def _takes_weights(learner: Any) -> bool:
+    from sklearn.utils.validation import has_fit_parameter
+
+    if hasattr(learner, "steps"):
+        return _takes_weights(learner.steps[-1][1])
+    return has_fit_parameter(learner, "sample_weight")
+
+
+_NAMED: dict[str, dict[str, Auditor]] = {
+    "auto": {
+        "smooth": partial(_smooth, growth=6),
+        "trees": partial(_trees, count=_TREES_A_ROUND, rate=_TREE_RATE),
+    },
+    "ridge": {"ridge": partial(_smooth, growth=0)},
+    "tree": {"tree": partial(_trees, count=1, rate=1.0)},
+    "groups": {"groups": _groups},
+}
+AUDITORS = tuple(_NAMED)
+
+
+def auditors_for(auditor: Any, has_groups: bool) -> dict[str, Auditor]:
+    """The searches that an `auditor` argument stands for, by name, in the order of their use."""
+    if not isinstance(auditor, str):
+        check_learner(auditor, "auditor")
+        return {type(auditor).__name__: partial(_learner, learner=auditor)}
+    if auditor not in _NAMED:
+        raise InputError(
+            f"auditor must be one of {listing(AUDITORS)} or a scikit-learn regressor; "
+            f"got {auditor!r}."
+        )
+    if auditor == "groups" and not has_groups:
+        raise InputError('auditor="groups" needs groups to audit. Name them with groups= or by=.')
+    return _NAMED[auditor] | (_NAMED["groups"] if auditor == "auto" and has_groups else {})

@@ -1,0 +1,91 @@
+"""The model that MCBoost starts from, with honest predictions for its own training rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import FloatArray, IntArray
+from ..learning.glm import Model, fit_glm
+from ..learning.learners import Fitted, fit_learner
+from ..learning.parallel import stream
+from ..learning.progress import Listener, Progress, ignore
+from .auditors import Sample
+from .boosting import deal_folds
+from .disclosure import coarsened
+from .rounds import Predictor
+
+
+def default_model(sample: Sample, rows: IntArray) -> Model:
+    y, weights = sample.y[rows], sample.weights[rows]
+    return coarsened(fit_glm(sample.columns, rows, y, weights, logistic=sample.binary))
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """`predict` serves new rows. `model` is the default learner's fit, where that is the start.
+
+    `on_sample` is out of fold or out of bag for a user's learner. The default learner spends few
+    degrees of freedom, so its own fit serves, and each held-out check gets a fit of its own.
+    """
+
+    sample: Sample
+    predict: Predictor
+    on_sample: FloatArray
+    model: Model | None = None
+
+    def for_lane(self, train: IntArray) -> FloatArray:
+        if self.model is None or len(train) > 0.85 * len(self.sample.order):
+            return self.on_sample
+        everyone = np.arange(len(self.sample.y))
+        return default_model(self.sample, train).predict(self.sample.columns, everyone)
+
+
+def fit_start(
+    sample: Sample,
+    learner: Any,
+    *,
+    folds: int | IntArray,
+    seed: int,
+    role: str,
+    n_jobs: int | None = None,
+    listener: Listener = ignore,
+) -> Start:
+    """Fit on the whole sample. `folds` is a count, or each row's fold."""
+    order, everyone = sample.order, np.arange(len(sample.y))
+    if learner is None:
+        model = default_model(sample, order)
+        return Start(sample, model.predict, model.predict(sample.columns, everyone), model)
+
+    def fit(rows: IntArray, estimator: Any = learner) -> Fitted:
+        y, weights = sample.y[rows], sample.weights[rows]
+        return fit_learner(
+            estimator, sample.columns, rows, y, weights, binary=sample.binary, seed=seed, role=role
+        )
+
+    def out_of_fold(held: np.ndarray) -> FloatArray:
+        return fit(order[~held]).predict(sample.columns, order[held])
+
+    whole = fit(order, _with_out_of_bag(learner) if sample.clusters is None else learner)
+    honest = np.full(len(everyone), np.average(sample.y, weights=sample.weights))
+    if whole.left_out is not None and sample.clusters is None:
+        honest[order] = whole.left_out
+        return Start(sample, whole.predict, honest)
+    fold = (deal_folds(sample, folds) if isinstance(folds, int) else folds)[order]
+    parts = [held for k in np.unique(fold) if not (held := fold == k).all()]
+    for done, (held, values) in enumerate(
+        zip(parts, stream(out_of_fold, parts, n_jobs), strict=True), 1
+    ):
+        honest[order[held]] = values
+        listener(Progress("Outcome model", done, len(parts)))
+    return Start(sample, whole.predict, honest)
+
+
+def _with_out_of_bag(learner: Any) -> Any:
+    """A forest big enough to leave every row out several times needs no folds."""
+    from sklearn.base import clone
+
+    settings = learner.get_params(deep=False)
+    if "oob_score" in settings and settings.get("bootstrap") and settings["n_estimators"] >= 50:
+        return clone(learner).set_params(oob_score=True)
+    return learner
