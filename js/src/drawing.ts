@@ -1,0 +1,41 @@
+import { Error as ERRORS_ONLY, logger, parse, type Spec, View } from "vega";
+import { expressionInterpreter } from "vega-interpreter";
+import { compile, type TopLevelSpec } from "vega-lite";
+import type { ChartBlock } from "./types";
+
+const MOST_COMPILED = 64;
+const WIDEST = 900;
+const compiled = new Map<string, Spec>();
+
+/** Compiling is the slow step, and a refit changes only the data, so compiled specs are kept. */
+function compileOnce(key: string, spec: Record<string, unknown>): Spec {
+  const known = compiled.get(key);
+  if (known) return known;
+  const fit = stretches(spec) ? { autosize: { type: "fit-x", contains: "padding" } } : {};
+  const whole = { ...spec, ...fit } as unknown as TopLevelSpec;
+  const fresh = compile(whole, { logger: logger(ERRORS_ONLY) }).spec;
+  if (compiled.size >= MOST_COMPILED) compiled.delete(compiled.keys().next().value as string);
+  compiled.set(key, fresh);
+  return fresh;
+}
+
+/** Vega-Lite fits only single and layered views to a width; the rest are scaled by CSS. */
+function stretches(spec: Record<string, unknown>): boolean {
+  const encoding = (spec.encoding ?? {}) as object;
+  const faceted = ["row", "column", "facet"].some((channel) => channel in encoding);
+  return ("layer" in spec || "mark" in spec) && !faceted && !spec.usermeta;
+}
+
+export function createView(block: ChartBlock, spec: Record<string, unknown>, width: number): View {
+  const runtime = parse(compileOnce(block.spec, spec), undefined, { ast: true });
+  const view = new View(runtime, { renderer: "svg", expr: expressionInterpreter, hover: true });
+  if (block.values.length > 0) view.data("table", structuredClone(block.values));
+  return stretches(spec) ? view.width(Math.min(width, WIDEST)) : view;
+}
+
+export async function download(view: View, name: string, format: "svg" | "png"): Promise<void> {
+  const link = document.createElement("a");
+  link.href = await view.toImageURL(format, format === "png" ? 3 : 1);
+  link.download = `${name.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-") || "chart"}.${format}`;
+  link.click();
+}

@@ -1,0 +1,23 @@
+import type { RefObject } from "preact";
+import { createContext } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+/** Asks that the element with this `data-focus` key gets the focus once the grid has changed. */
+export const Refocus = createContext<(key: string) => void>(() => {});
+
+/** A chip that moves to another block is a new element; the keyboard must follow it there. */
+export function useRefocus(root: RefObject<HTMLElement>, grid: unknown) {
+  const wanted = useRef<string | null>(null);
+  useLayoutEffect(() => {
+    if (wanted.current === null) return;
+    const selector = `[data-focus="${CSS.escape(wanted.current)}"]`;
+    const target =
+      root.current?.querySelector<HTMLElement>(selector) ??
+      root.current?.querySelector<HTMLElement>(".sw-add");
+    target?.focus();
+    wanted.current = null;
+  }, [grid]);
+  return (key: string) => {
+    wanted.current = key;
+  };
+}

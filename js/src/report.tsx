@@ -1,0 +1,97 @@
+import { render } from "preact";
+import { useState } from "preact/hooks";
+import { App } from "./app";
+import { Blocks } from "./blocks";
+import type { Block, Control, Grid, Send, Specs } from "./types";
+
+/** One precomputed state. `next[row][block]` is the design that a click on that cell leads to. */
+interface Design {
+  grid: Grid | null;
+  next: (number | null)[][];
+  headline: Block[];
+  tabs: Record<string, Block[]>;
+}
+
+interface Item {
+  controls: Control[];
+  designs: Design[];
+  specs: Specs;
+}
+
+const NEEDS_PYTHON =
+  "This design was not computed for the report, so it needs Python. " +
+  "The Code tab has the call to start from.";
+
+function SavedExplorer({ item }: { item: Item }) {
+  const [index, setIndex] = useState(0);
+  const { grid, next, headline, tabs } = item.designs[index] as Design;
+  const names = Object.keys(tabs);
+  const [tab, setTab] = useState(names[0] ?? "");
+  const [message, setMessage] = useState("");
+  const [unfolded, setUnfolded] = useState(false);
+
+  const send: Send = (command) => {
+    if (command.type === "tab") setTab(command.name);
+    if (command.type !== "toggle" || !grid) return;
+    const row = grid.rows.findIndex(({ name }) => name === command.population);
+    const column = grid.blocks.findIndex(({ name }) => name === command.block);
+    const design = next[row]?.[column] ?? null;
+    setMessage(design === null ? NEEDS_PYTHON : "");
+    setIndex(design ?? index);
+  };
+
+  const marked = grid && {
+    ...grid,
+    rows: grid.rows.map((row, i) => ({
+      ...row,
+      cells: row.cells.map((cell, j) =>
+        (cell.state === "shared" || cell.state === "free") && next[i]?.[j] == null
+          ? { ...cell, why: "needs Python to change" }
+          : cell,
+      ),
+    })),
+  };
+  const open = names.includes(tab) ? tab : (names[0] ?? "");
+  const notice: Block[] = message ? [{ type: "note", text: message, serious: true }] : [];
+  const page = {
+    headline: [...notice, ...headline],
+    tabs: unfolded ? [] : names,
+    tab: open,
+    blocks: unfolded ? [] : (tabs[open] ?? []),
+    specs: item.specs,
+  };
+  return (
+    <App state={{ controls: item.controls, grid: marked, status: null, page }} send={send}>
+      {unfolded &&
+        names.map((name) => (
+          <div key={name} class="sw-stack">
+            <h2 class="sw-section">{name}</h2>
+            <Blocks blocks={tabs[name] ?? []} />
+          </div>
+        ))}
+      <div class="sw-actions">
+        {index > 0 && (
+          <button type="button" onClick={() => setIndex(0)}>
+            Back to the reported design
+          </button>
+        )}
+        {names.length > 1 && (
+          <button type="button" aria-pressed={unfolded} onClick={() => setUnfolded(!unfolded)}>
+            Show every tab, for printing
+          </button>
+        )}
+      </div>
+    </App>
+  );
+}
+
+/** Replaces each static summary of a saved page by its interactive version. */
+export async function mountReport(encoded: string): Promise<void> {
+  const bytes = Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0));
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const items: Item[] = await new Response(json).json();
+  document.querySelectorAll("[data-sw-item]").forEach((place, index) => {
+    place.replaceChildren();
+    render(<SavedExplorer item={items[index] as Item} />, place);
+  });
+}

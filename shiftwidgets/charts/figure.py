@@ -1,0 +1,114 @@
+"""A chart as a reusable template and one table, so that a refit rebuilds only the table."""
+
+import json
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import vl_convert
+import xxhash
+
+from .style import CONFIG, WIDTH
+
+# Altair validates or not by one global switch, which `to_dict` flips as it works.
+_altair_lock = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """What a chart shows.
+
+    Parameters
+    ----------
+    template : callable
+        Returns an Altair chart that has no data. It is built once for each value of `arguments`.
+    table : DataFrame
+        Summaries, never data rows. Column names are ours; users' names are only ever values.
+    title : str
+    alt : str
+        What the chart says, for a reader who cannot see it.
+    arguments : tuple
+        Passed to `template`: axis titles and the like, but nothing that a refit changes.
+    """
+
+    template: Callable[..., Any]
+    table: pd.DataFrame
+    title: str
+    alt: str
+    arguments: tuple[Hashable, ...] = ()
+
+    def spec(self) -> tuple[str, dict[str, Any]]:
+        """A key for the Vega-Lite spec, and the spec, which reads the data set "table"."""
+        return _spec(self.template, self.arguments)
+
+    def values(self) -> list[dict[str, Any]]:
+        """The table as strict JSON: NaN and infinity are null."""
+        return json.loads(self.table.to_json(orient="records", double_precision=8))
+
+    def chart(self) -> Any:
+        """A whole Altair chart, with its data."""
+        with _altair_lock:
+            chart = _sized(self.template(*self.arguments))
+            chart.data = self.table.reset_index(drop=True)
+            return chart.properties(title=self.title, description=self.alt)
+
+    def svg(self) -> str:
+        return to_svg({**self.spec()[1], "datasets": {"table": self.values()}})
+
+
+class WholeChart:
+    """An Altair chart that already has its data, shown where a `Figure` could be."""
+
+    title = ""
+
+    def __init__(self, chart: Any) -> None:
+        with _altair_lock:
+            spec = chart.to_dict(validate=False)
+        parts = [spec, *spec.get("vconcat", []), *spec.get("hconcat", [])]
+        self.alt = " ".join(part.get("description", "") for part in parts).strip() or "A chart."
+        config = alt.utils.update_nested(CONFIG, spec.get("config", {}), copy=True)
+        # The front end leaves the size of a spec with `usermeta` alone.
+        self._spec = {**spec, "config": config, "usermeta": {"whole": True}}
+
+    def spec(self) -> tuple[str, dict[str, Any]]:
+        return _key(self._spec), self._spec
+
+    def values(self) -> list[dict[str, Any]]:
+        return []
+
+    def svg(self) -> str:
+        return to_svg(self._spec)
+
+
+def _key(spec: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(spec).encode())
+
+
+def _sized(chart: Any) -> Any:
+    is_single = isinstance(chart, alt.Chart | alt.LayerChart)
+    return chart.properties(width=WIDTH) if is_single and chart.width is alt.Undefined else chart
+
+
+@lru_cache(maxsize=256)
+def _spec(template: Callable[..., Any], arguments: tuple[Hashable, ...]) -> tuple[str, Any]:
+    with _altair_lock:
+        chart = _sized(template(*arguments))
+        chart.data = alt.NamedData("table")
+        spec = {**chart.to_dict(validate=False), "config": CONFIG}
+    return _key(spec), spec
+
+
+def stack(figures: Sequence[Figure]) -> Any:
+    """One Altair chart of all the figures, top to bottom."""
+    charts = [figure.chart() for figure in figures]
+    if len(charts) == 1:
+        return charts[0]
+    return alt.vconcat(*charts, spacing=28).resolve_scale(color="independent")
+
+
+def to_svg(spec: dict[str, Any]) -> str:
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])

@@ -1,0 +1,187 @@
+"""One self-contained page from explorers, results, charts and the user's own text."""
+
+import gzip
+import json
+import platform
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from html import escape
+from importlib.metadata import version
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import mistune
+
+from .. import __version__
+from ..charts.figure import WholeChart
+from ..data.errors import InputError
+from ..presentable import Presentable
+from . import still
+from .blocks import Block, Tab, Text, encode
+from .controls import Control
+from .presenter import build_tab, presenter_of
+from .view import bundle
+
+# With the runtime and the static copies, this keeps a page under 2 MB.
+_DESIGN_BYTES = 550_000
+_markdown = mistune.create_markdown(escape=True, plugins=["table"])
+
+
+@dataclass(frozen=True)
+class Design:
+    """One precomputed state. `key` names it; `leads_to[row][block]` names what a click gives."""
+
+    headline: Sequence[Block]
+    tabs: Mapping[str, Sequence[Block]]
+    grid: dict[str, Any] | None = None
+    key: Any = None
+    leads_to: Sequence[Sequence[Any]] = ()
+
+
+@dataclass(frozen=True)
+class Item:
+    """One explorer or result on a page. The first design is the one reported."""
+
+    designs: Iterable[Design]
+    about: Mapping[str, str] = field(default_factory=dict)
+    controls: Sequence[Control] = ()
+
+
+def save_report(path: str | PathLike[str], *parts: Any, title: str | None = None) -> Path:
+    """Write explorers, results, charts and your own text on one interactive page.
+
+    The page needs neither Python nor a network, and holds no data rows.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+    *parts : str, explorer, result or Altair chart
+        In order of appearance. Strings are Markdown; HTML in them stays text.
+    title : str, optional
+        The heading of the page.
+
+    Returns
+    -------
+    Path
+        The file written.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> data, arguments = sw.datasets.demo()
+    >>> result = sw.estimate_risk(data, **arguments)
+    >>> sw.save_report("report.html", "## Our model", result, title="Evaluation").name
+    'report.html'
+    """
+    if not isinstance(path, str | PathLike) or not parts:
+        raise InputError("save_report takes the path first, then at least one result or text.")
+    path = Path(path).expanduser()
+    if not path.parent.is_dir():
+        raise InputError(f'Cannot write "{path}": the folder "{path.parent}" does not exist.')
+    budget = _DESIGN_BYTES // max(sum(not isinstance(part, str) for part in parts), 1)
+    sections, data = [], []
+    for part in parts:
+        if isinstance(part, str):
+            sections.append(f'<div class="prose">{_markdown(part)}</div>')
+        else:
+            html, state = _section(_item_of(part), budget)
+            sections.append(html)
+            data.append(state)
+    path.write_text(_document(title or "Estimates under dataset shift", sections, data), "utf-8")
+    return path
+
+
+def _item_of(part: Any) -> Item:
+    if hasattr(part, "_report_item"):
+        return part._report_item()
+    if isinstance(part, alt.TopLevelMixin):
+        return Item([Design([], {"Chart": [WholeChart(part)]})])
+    if not isinstance(part, Presentable):
+        raise InputError(
+            f"A report holds text, explorers, results and Altair charts; got {type(part).__name__}."
+        )
+    presenter = presenter_of(part)
+    if hasattr(presenter, "report_item"):
+        return presenter.report_item(part)
+    tabs = presenter.tabs(part)
+    contents = {name: build_tab(tabs, name, Tab()) for name in tabs}
+    return Item([Design(presenter.headline(part), contents)], presenter.about(part))
+
+
+def _compressed(value: Any) -> bytes:
+    text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+    return gzip.compress(text.encode(), mtime=0)
+
+
+def _section(item: Item, budget: int) -> tuple[str, dict[str, Any]]:
+    """The static HTML of an item, and the state that replaces it where scripts run."""
+    specs: dict[str, Any] = {}
+    designs, states = [], []
+    for design in item.designs:
+        tabs = {name: encode(blocks, specs) for name, blocks in design.tabs.items()}
+        state = {"grid": design.grid, "headline": encode(design.headline, specs), "tabs": tabs}
+        budget -= len(_compressed(state))
+        if designs and budget < 0:
+            break
+        designs.append(design)
+        states.append(state)
+    place = {design.key: index for index, design in enumerate(designs) if design.key is not None}
+    for design, state in zip(designs, states, strict=True):
+        state["next"] = [[place.get(key) for key in row] for row in design.leads_to]
+    first = designs[0]
+    blocks = [Text(first.grid["sentence"])] if first.grid else []
+    html = still.to_html([*blocks, *first.headline, *next(islice(first.tabs.values(), 1))])
+    controls = [control.json() for control in item.controls]
+    # A picker's other choices are column names and labels that the report has no use for.
+    controls = [{**control, "options": []} for control in controls]
+    return (
+        f"<div data-sw-item>{html}</div>{_definitions(item.about)}",
+        {"controls": controls, "designs": states, "specs": specs},
+    )
+
+
+def _definitions(terms: Mapping[str, str]) -> str:
+    rows = "".join(f"<dt>{escape(k)}</dt><dd>{escape(str(v))}</dd>" for k, v in terms.items())
+    return f'<dl class="about">{rows}</dl>' if rows else ""
+
+
+def _document(title: str, sections: list[str], data: list[Any]) -> str:
+    packages = [f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn")]
+    versions = [f"shiftwidgets {__version__}", f"Python {platform.python_version()}", *packages]
+    notices = bundle("LICENSES.txt").replace("--", "==")
+    script = bundle("runtime.js")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "img-src data: blob:"
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>{escape(title)}</title>
+<style>{bundle("report.css")}</style>
+</head>
+<body>
+<main>
+<h1>{escape(title)}</h1>
+{"".join(sections)}
+{_definitions({"Versions": ", ".join(versions)})}
+</main>
+<script id="shiftwidgets-report-data" type="text/plain">{b64encode(_compressed(data)).decode()}\
+</script>
+<script type="module">{script}</script>
+<!-- The script above holds these works, under these licences.
+
+{notices}-->
+</body>
+</html>
+"""

@@ -1,0 +1,79 @@
+"""Results and charts as cell outputs that need no network."""
+
+from importlib import import_module
+from typing import Any
+
+import altair as alt
+
+from ..charts.figure import Figure, WholeChart, stack
+from ..data.errors import InputError, listing
+from . import still
+from .blocks import Tab, encode
+from .presenter import build_tab, presenter_of
+from .view import View, page
+
+
+class _Offline:
+    """Shows an Altair chart with the bundled runtime; Altair's own display needs a CDN."""
+
+    def _as_view(self) -> View:
+        specs: dict[str, Any] = {}
+        return View(_page=page(encode([WholeChart(self)], specs), specs))
+
+    # marimo's name for the same thing.
+    _display_ = _as_view
+
+    def _ipython_display_(self) -> None:
+        view = self._as_view()
+        view._display_live()
+        view._display_still(still.to_html([WholeChart(self)]), WholeChart(self).alt)
+
+    def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
+        return {"text/html": still.to_html([WholeChart(self)])}
+
+    def __or__(self, other: Any) -> Any:
+        return offline(alt.hconcat(self, other))  # type: ignore[arg-type]
+
+    def __and__(self, other: Any) -> Any:
+        return offline(alt.vconcat(self, other))  # type: ignore[arg-type]
+
+    def __add__(self, other: Any) -> Any:
+        return offline(alt.layer(self, other))  # type: ignore[arg-type]
+
+
+class Chart(_Offline, alt.Chart): ...  # type: ignore[misc]
+
+
+class LayerChart(_Offline, alt.LayerChart): ...  # type: ignore[misc]
+
+
+class FacetChart(_Offline, alt.FacetChart): ...  # type: ignore[misc]
+
+
+class HConcatChart(_Offline, alt.HConcatChart): ...  # type: ignore[misc]
+
+
+class VConcatChart(_Offline, alt.VConcatChart): ...  # type: ignore[misc]
+
+
+def offline(chart: Any) -> Any:
+    classes = {subclass.__name__: subclass for subclass in _Offline.__subclasses__()}
+    # Not by assignment, which Altair would take for a property of the chart.
+    object.__setattr__(chart, "__class__", classes[type(chart).__name__])
+    return chart
+
+
+def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
+    charts = import_module(f"shiftwidgets.charts.{result._subject}").CHARTS
+    if kind is not None and kind not in charts:
+        raise InputError(f"kind must be one of {listing(charts, most=20)}; got {kind!r}.")
+    figures = charts[kind or next(iter(charts))](result, **options)
+    if not figures:
+        raise InputError(f'This result has nothing to draw as "{kind}".')
+    return offline(stack([figures] if isinstance(figures, Figure) else figures))
+
+
+def html_of(result: Any) -> str:
+    presenter = presenter_of(result)
+    tabs = presenter.tabs(result)
+    return still.to_html([*presenter.headline(result), *build_tab(tabs, next(iter(tabs)), Tab())])
