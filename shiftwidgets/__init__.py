@@ -7,6 +7,9 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `%load_ext shiftwidgets` does not wait for scikit-learn.
 _MODULE_OF = {
+    "Adapter": "adapt.adapter",
+    "MeanResult": "adapt.result",
+    "estimate_mean": "adapt.api",
     "MCBoostClassifier": "adapt.mcboost",
     "MCBoostRegressor": "adapt.mcboost",
     "InputError": "data.errors",

@@ -10,8 +10,9 @@ import numpy as np
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError, listing
+from ..learning.folds import assign_folds
 from ..learning.glm import fit_glm
-from ..learning.learners import check_learner, fit_learner
+from ..learning.learners import check_learner, dependence, fit_learner
 from .bins import Bins
 from .conditions import Condition
 from .disclosure import coarsened
@@ -29,7 +30,10 @@ _GROUP_SWEEPS = 3
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The labelled rows. `order` lists those that count, at random; weights count as rows."""
+    """The labelled rows. `order` lists those that count, at random; weights count as rows.
+
+    `folds` is the user's count of folds, or each row's fold.
+    """
 
     columns: Sequence[Column]
     y: FloatArray
@@ -37,10 +41,26 @@ class Sample:
     order: IntArray
     binary: bool
     clusters: IntArray | None = None
+    strata: IntArray | None = None
+    folds: int | IntArray | None = None
 
     @cached_property
     def bins(self) -> Bins:
         return Bins.cut(self.columns, self.order)
+
+    @cached_property
+    def dependence(self) -> float:
+        """How many clustered rows carry the information of one independent row."""
+        if self.clusters is None:
+            return 1.0
+        return dependence(self.columns, self.order, self.y[self.order], self.clusters[self.order])
+
+    def deal(self, default: int) -> IntArray:
+        """Each row's fold, with clusters whole and events spread evenly."""
+        if isinstance(self.folds, np.ndarray):
+            return self.folds
+        kinds = self.y.astype(int) if self.binary else np.zeros(len(self.y), dtype=int)
+        return assign_folds(self.order, self.folds or default, kinds, self.clusters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +89,7 @@ class Residuals:
         gradient = weights * (self.sample.y - self.prediction)
         curvature = weights * self.update.slope(self.prediction)
         noise = max(gradient @ gradient / curvature.sum(), np.finfo(float).tiny ** 0.25)
+        noise *= self.sample.dependence
         return gradient / noise, curvature / noise
 
     def working(self) -> tuple[FloatArray, FloatArray]:
@@ -90,13 +111,13 @@ Auditor = Callable[[Residuals], Correction | None]
 
 
 def _smooth(residuals: Residuals, growth: int) -> Correction:
-    sample, rows, columns = residuals.sample, residuals.rows, residuals.columns
+    sample, rows = residuals.sample, residuals.rows
+    fit = partial(fit_glm, residuals.columns, rows, rounds=growth, dependence=sample.dependence)
     if residuals.update.name == "logit":
         offset = residuals.update.link(residuals.prediction[rows])
-        y, weights = sample.y[rows], sample.weights[rows]
-        model = fit_glm(columns, rows, y, weights, logistic=True, offset=offset, rounds=growth)
+        model = fit(sample.y[rows], sample.weights[rows], logistic=True, offset=offset)
     else:
-        model = fit_glm(columns, rows, *residuals.working(), logistic=False, rounds=growth)
+        model = fit(*residuals.working(), logistic=False)
     return Correction(model=coarsened(model))
 
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, check_count, listing
-from ..learning.folds import assign_folds
 from ..learning.progress import Listener, ignore
 from .auditors import Auditor, Residuals, Sample, auditors_for
 from .conditions import Condition
@@ -93,16 +92,12 @@ def _splits(sample: Sample) -> list[tuple[IntArray, IntArray]]:
     everything = [(order, order[:0])]
     if len(order) < MIN_ROWS_TO_AUDIT:
         return everything
-    count = 3 if len(order) < _ROWS_FOR_ONE_CHECK else 4 if len(order) < _ROWS_FOR_ONE_LANE else 10
-    folds = deal_folds(sample, count)[order]
-    checks = [(order[folds != k], order[folds == k]) for k in range(3 if count == 3 else 1)]
-    checks = [(train, held) for train, held in checks if len(train) and len(held)]
-    return checks if checks and count == 10 else everything + checks
-
-
-def deal_folds(sample: Sample, count: int) -> IntArray:
-    strata = sample.y.astype(int) if sample.binary else np.zeros(len(sample.y), dtype=int)
-    return assign_folds(sample.order, count, strata, sample.clusters)
+    checks_all = len(order) < _ROWS_FOR_ONE_CHECK or sample.folds is not None
+    one_lane = len(order) >= _ROWS_FOR_ONE_LANE and not checks_all
+    folds = sample.deal(3 if checks_all else 10 if one_lane else 4)[order]
+    held = [folds == k for k in (np.unique(folds) if checks_all else folds[:1])]
+    checks = [(order[~rows], order[rows]) for rows in held if not rows.all()]
+    return checks if one_lane and sample.clusters is None else everything + checks
 
 
 @dataclass(eq=False)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -55,8 +56,9 @@ _PARAMETERS = """
         The step, as a share of the auditor's fitted correction.
     max_iter : int, default 30
         The most rounds to try.
-    folds : int, default 5
-        Folds for the out-of-fold predictions of an unfitted `estimator`.
+    folds : int, optional
+        Folds for the held-out checks, and for the predictions of an unfitted `estimator`. By
+        default the checks use three folds on a small table and one split on a large one.
     random_state : int, RandomState or None, default 0
         Seeds the held-out rows and the learners.
 
@@ -88,7 +90,7 @@ class _MCBoost(BaseEstimator):
         alpha: float | None = None,
         eta: float = 1.0,
         max_iter: int = 30,
-        folds: int = 5,
+        folds: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
@@ -137,12 +139,13 @@ class _MCBoost(BaseEstimator):
         warn_of(note for column in columns for note in column.notes)
         columns = self._with_masks(columns, X, frame)
         sample = counted_sample(columns, outcome, sample_weight, self._binary, seed)
+        if self.folds is not None:
+            sample = replace(sample, folds=check_count("folds", self.folds, 2, 100))
         groups = self._conditions(columns, frame)
         scores = self._given_scores(X, frame)
         with one_thread():
             if scores is None:
-                folds = check_count("folds", self.folds, 2, 100)
-                start = fit_start(sample, self.estimator, folds=folds, seed=seed, role="estimator")
+                start = fit_start(sample, self.estimator, seed=seed, role="estimator")
                 self._start = start.predict
                 boosted = boost(sample, start.for_lane, settings, groups, seed)
             else:

@@ -11,14 +11,17 @@ from ..learning.learners import Fitted, fit_learner
 from ..learning.parallel import stream
 from ..learning.progress import Listener, Progress, ignore
 from .auditors import Sample
-from .boosting import deal_folds
 from .disclosure import coarsened
 from .rounds import Predictor
 
 
 def default_model(sample: Sample, rows: IntArray) -> Model:
     y, weights = sample.y[rows], sample.weights[rows]
-    return coarsened(fit_glm(sample.columns, rows, y, weights, logistic=sample.binary))
+    return coarsened(
+        fit_glm(
+            sample.columns, rows, y, weights, logistic=sample.binary, dependence=sample.dependence
+        )
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +48,12 @@ def fit_start(
     sample: Sample,
     learner: Any,
     *,
-    folds: int | IntArray,
     seed: int,
     role: str,
     n_jobs: int | None = None,
     listener: Listener = ignore,
 ) -> Start:
-    """Fit on the whole sample. `folds` is a count, or each row's fold."""
+    """Fit on the whole sample."""
     order, everyone = sample.order, np.arange(len(sample.y))
     if learner is None:
         model = default_model(sample, order)
@@ -71,7 +73,7 @@ def fit_start(
     if whole.left_out is not None and sample.clusters is None:
         honest[order] = whole.left_out
         return Start(sample, whole.predict, honest)
-    fold = (deal_folds(sample, folds) if isinstance(folds, int) else folds)[order]
+    fold = sample.deal(5)[order]
     parts = [held for k in np.unique(fold) if not (held := fold == k).all()]
     for done, (held, values) in enumerate(
         zip(parts, stream(out_of_fold, parts, n_jobs), strict=True), 1
