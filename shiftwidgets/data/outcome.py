@@ -38,8 +38,10 @@ class Outcome:
         """How `values` would hold a label, such as a model's; NaN for an unknown one."""
         key = label_key(label)
         keys = [label_key(name) for name in self.classes]
+        if self.kind == "binary" and set(keys) <= {"-1", "0", "1"} and key in (*TRUTH, "-1"):
+            return float(TRUTH.get(key, 0.0) == TRUTH.get(keys[-1], 0.0))
         if key not in keys:
-            return TRUTH.get(key, np.nan) if keys == ["0", "1"] else np.nan
+            return np.nan
         return float(key == keys[-1] if self.kind == "binary" else keys.index(key))
 
 

@@ -1,13 +1,24 @@
 """Folds that depend on what the rows hold and on the seed, never on the order of the rows."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
+from ..data.errors import check_count
 
 # An irrational step keeps round values off the edges of the bins.
 _BINS = 2**24 * 0.7853981633974483
+
+
+def as_seed(random_state: Any) -> int:
+    """A seed that can be stated in a report; None draws a fresh one."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return check_count("random_state", random_state, 0, 2**32 - 1)
 
 
 def _mix(bits: IntArray) -> IntArray:

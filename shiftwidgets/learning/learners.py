@@ -1,7 +1,8 @@
 """One way to fit a nuisance function, by the default learner or by the user's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError
 from .basis import level_slots
-from .glm import fit_glm
+from .glm import Model, fit_glm
 
 # Indicators for a user's learner cover a category's commonest levels, up to this many.
 MAX_INDICATORS = 100
@@ -56,13 +57,13 @@ def fit_learner(
     `y`, `weights` and `clusters` follow `rows`.
     """
     if y.min() == y.max():
-        return Fitted(lambda _, at: np.full(len(at), y[0]), y)
+        return Fitted(partial(_constant, y[0]), y)
     if learner is None:
         repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
         model = fit_glm(columns, rows, y, weights, logistic=binary, dependence=repeats)
         low, high = y.min(), y.max()
         left_out = None if model.left_out is None else model.left_out.clip(low, high)
-        return Fitted(lambda others, at: model.predict(others, at).clip(low, high), left_out)
+        return Fitted(partial(_within, replace(model, left_out=None), low, high), left_out)
     classifies = is_classifier(learner)
     if classifies and not binary:
         raise InputError(
@@ -72,17 +73,33 @@ def fit_learner(
     estimator, encode = fit_estimator(
         learner, columns, rows, y.astype(int) if classifies else y, weights, seed=seed, role=role
     )
+    out_of_bag = getattr(estimator, "oob_prediction_", None)
+    if hasattr(estimator, "oob_decision_function_"):
+        out_of_bag = estimator.oob_decision_function_[:, 1]
+    return Fitted(partial(_estimator_mean, estimator, encode, role), out_of_bag)
 
-    def predict(others: Sequence[Column], at: IntArray) -> FloatArray:
-        if not len(at):
-            return np.zeros(0)
-        inputs = encode(others, at)
-        values = estimator.predict_proba(inputs)[:, 1] if classifies else estimator.predict(inputs)
-        if not np.isfinite(values).all():
-            raise InputError(f"{role}: {type(learner).__name__} predicted NaN or infinity.")
-        return np.asarray(values, dtype=float).ravel()
 
-    return Fitted(predict)
+def _constant(value: float, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+    return np.full(len(rows), value)
+
+
+def _within(
+    model: Model, low: float, high: float, columns: Sequence[Column], rows: IntArray
+) -> FloatArray:
+    return model.predict(columns, rows).clip(low, high)
+
+
+def _estimator_mean(
+    estimator: Any, encode: Any, role: str, columns: Sequence[Column], rows: IntArray
+) -> FloatArray:
+    if not len(rows):
+        return np.zeros(0)
+    inputs = encode(columns, rows)
+    classifies = is_classifier(estimator)
+    values = estimator.predict_proba(inputs)[:, 1] if classifies else estimator.predict(inputs)
+    if not np.isfinite(values).all():
+        raise InputError(f"{role}: {type(estimator).__name__} predicted NaN or infinity.")
+    return np.asarray(values, dtype=float).ravel()
 
 
 def dependence(

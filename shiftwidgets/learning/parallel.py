@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -78,7 +79,7 @@ def stream(
     n_jobs: int | None = None,
     prefer: str = "threads",
     worthwhile: bool = True,
-) -> Iterator[Output]:
+) -> Generator[Output, None, None]:
     """Yield `function(item)` for each item, in order, as the results arrive.
 
     Tasks run on the joblib backend that the user has configured, such as Dask. Without one,
@@ -95,4 +96,11 @@ def stream(
         return
     tasks: Any = (joblib.delayed(_call)(function, item) for item in items)
     with _blas_limit:
-        yield from joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
+        outputs = joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
+        try:
+            for output in outputs:  # noqa: UP028 - `yield from` would close it unsilenced
+                yield output
+        finally:
+            # joblib warns of the tasks that a cancelled fit leaves unread.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                outputs.close()

@@ -1,0 +1,43 @@
+"""The subgroups that `by=` asks for."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import BoolArray
+from .labels import MAX_GROUPS, Labels, read_labels
+from .table import find_columns
+
+OVERALL = "all"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The rows with one value of one column."""
+
+    name: str
+    labels: Labels
+    code: int
+
+    @property
+    def column(self) -> Hashable:
+        return self.labels.column
+
+    @property
+    def mask(self) -> BoolArray:
+        return self.labels.codes == self.code
+
+
+def read_groups(frame: pd.DataFrame, by: Any) -> list[Group]:
+    """A group, named "column=value", for each value and for the gaps of each column."""
+    groups = []
+    for column in find_columns(frame, by, "by"):
+        labels = read_labels(frame[column], MAX_GROUPS)
+        prefix = f"{column}="
+        groups += [Group(prefix + name, labels, code) for code, name in enumerate(labels.names)]
+        if np.any(labels.codes < 0):
+            groups.append(Group(f"{prefix}(missing)", labels, -1))
+    return groups

@@ -1,0 +1,6 @@
+"""Built-in data, which need no network."""
+
+from .cohort import cohort, cohort_shift, cohort_truth
+from .insurance import demo, health_insurance
+
+__all__ = ["cohort", "cohort_shift", "cohort_truth", "demo", "health_insurance"]

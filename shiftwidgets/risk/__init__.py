@@ -1,0 +1,1 @@
+"""Cross-fit, multiply robust risk estimation."""

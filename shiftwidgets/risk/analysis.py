@@ -1,0 +1,183 @@
+"""One grid, fitted: its estimates, intervals and tests."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..data.groups import OVERALL, Group
+from ..data.notes import Note
+from ..inference.estimate import Estimate
+from ..inference.intervals import Uncertainty
+from ..inference.multiplicity import holm
+from .crossfit import CrossFit
+from .influence import Expansion, estimate_of, expand
+from .overlap import overlaps_of
+from .quantity import Metric, Quantity
+from .question import Question
+from .sample import MIN_TARGET_UNITS
+from .specification import Test, specification_test
+
+# Repeat, fold, that fold's estimate, and the estimate from all folds so far.
+FoldRecord = tuple[int, int, float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A quantity's figures in one grid; NaN where the data cannot give them."""
+
+    estimate: float
+    se: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    uncertainty: Uncertainty | None = None
+    test: Test | None = None
+
+    def gain_over(self, alone: Reading | None) -> float:
+        return 1 - (self.se / alone.se) ** 2 if alone is not None and alone.se > 0 else math.nan
+
+
+class Analysis:
+    """`baseline` is the target-only analysis, where the target has labels and this is another.
+
+    `report` hears of each fold, and `waiting` of the earlier pass that a rank metric needs.
+    """
+
+    def __init__(
+        self,
+        question: Question,
+        fit: CrossFit,
+        level: float,
+        baseline: Analysis | None,
+        report: Callable[[FoldRecord], None],
+        waiting: Callable[[], None],
+    ) -> None:
+        self.question, self.fit, self.level, self.baseline = question, fit, level, baseline
+        self.sampling = question.sample.sampling
+        self.shares_rows = any((rows & ~fit.job.in_target).any() for rows in fit.design.members)
+        self.folds: list[FoldRecord] = []
+
+        def pilot() -> np.ndarray:
+            fit.fit([], lambda repeat, fold: waiting())
+            return fit.pilot()
+
+        groups: list[Group | None] = [None, *question.groups]
+        self.quantities: dict[tuple[Metric, Group | None], Quantity] = {
+            (metric, group): metric.build(_within(pilot, group)).within(group)
+            for metric in question.metrics
+            for group in groups
+        }
+        self._fit_folds(report)
+        self.overlaps = overlaps_of(fit)
+        self.readings = {key: self.read(quantity) for key, quantity in self.quantities.items()}
+
+    def _fit_folds(self, report: Callable[[FoldRecord], None]) -> None:
+        fit, watched = self.fit, next(iter(self.quantities.values()))
+        sums = []
+
+        def value(total: np.ndarray) -> float | None:
+            if not total[0].all():
+                return None
+            found = float(watched.combine((total[1:] / total[0]).sum(axis=1))[0])
+            return found if math.isfinite(found) else None
+
+        def on_fold(repeat: int, fold: int) -> None:
+            sums.append(fit.fold_sums(watched, repeat, fold))
+            self.folds.append((repeat, fold, value(sums[-1]), value(np.sum(sums, axis=0))))
+            report(self.folds[-1])
+
+        fit.fit([term for each in self.quantities.values() for term in fit.terms(each)], on_fold)
+
+    def expansion(self, quantity: Quantity) -> Expansion:
+        return expand(self.fit, self.fit.linearise(quantity))
+
+    def estimate(self, quantity: Quantity) -> Estimate:
+        linear = self.fit.linearise(quantity)
+        expansion = expand(self.fit, linear)
+        return estimate_of(self.fit, linear, expansion, self.overlaps, quantity.bounds)
+
+    def read(self, quantity: Quantity, level: float | None = None, test: bool = True) -> Reading:
+        fit, level = self.fit, level or self.level
+        linear = fit.linearise(quantity)
+        if math.isnan(linear.value):
+            return Reading(math.nan)
+        if not self._has_enough(quantity.group):
+            value = min(max(linear.value, quantity.bounds[0]), quantity.bounds[1])
+            return Reading(value, math.nan, *map(_finite, quantity.bounds))
+        expansion = expand(fit, linear)
+        error = self.sampling.uncertainty(
+            estimate_of(fit, linear, expansion, self.overlaps, quantity.bounds)
+        )
+        low, high = error.interval(level)
+        if quantity.limits is not None:
+            low, high = map(_finite, quantity.limits(linear.means, error, level))
+        implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
+        uses_width = quantity.limits is not None or error.se < 1e-6 * implied
+        se = implied if uses_width and math.isfinite(implied) else error.se
+        found = None
+        base = self.baseline
+        if test and base is not None and self.shares_rows and base._has_enough(quantity.group):
+            alone = expand(base.fit, linear)
+            found = specification_test(fit, expansion, alone, self.sampling, abs(error.value) + se)
+        return Reading(error.value, float(se), float(low), float(high), error, found)
+
+    def _has_enough(self, group: Group | None) -> bool:
+        if group is None:
+            return True
+        sample = self.question.sample
+        rows = sample.in_target if self.shares_rows else self.fit.design.members[-1]
+        return sample.count_units(rows & group.mask) >= MIN_TARGET_UNITS
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        notes = [note for overlap in self.overlaps for note in overlap.notes()]
+        blank = [
+            key
+            for key, reading in self.readings.items()
+            if math.isnan(reading.se + reading.ci_low + reading.ci_high)
+        ]
+        if blank:
+            text = (
+                f"{'; '.join(map(describe, blank[:4]))}{' and more' if blank[4:] else ''}: the "
+                "target has too few rows, events or predicted events for a full interval."
+            )
+            notes.append(Note("undefined", text, serious=True))
+        tests = {key: reading.test for key, reading in self.readings.items() if reading.test}
+        if tests:
+            adjusted = holm(np.array([test.p_value for test in tests.values()]))
+            if adjusted.min() < 1 - self.level:
+                notes.append(self._rejection(*list(tests.items())[adjusted.argmin()], len(tests)))
+        return notes
+
+    def _rejection(self, key: tuple[Metric, Group | None], test: Test, count: int) -> Note:
+        text = (
+            f"The test rejects this assumption (p = {test.p_value:.2g}"
+            f"{f' for {describe(key)}' if count > 1 else ''}): the estimate differs from "
+            f"target-only by {test.bias.value:+.3g}, so it may be biased."
+        )
+        if any(not prediction.trained_here for prediction in self.question.predictions):
+            text += " A model that was trained on these source rows would also cause this."
+        return Note("rejected", text, serious=True)
+
+
+def _within(pilot: Callable[[], np.ndarray], group: Group | None) -> Callable[[], np.ndarray]:
+    return pilot if group is None else lambda: pilot() * group.mask
+
+
+def _finite(limit: float) -> float:
+    return limit if math.isfinite(limit) else math.nan
+
+
+def group_name(group: Group | None) -> str:
+    return OVERALL if group is None else group.name
+
+
+def describe(key: tuple[Metric, Group | None]) -> str:
+    metric, group = key
+    model = f" of {metric.model}" if metric.model else ""
+    return f"{metric.name}{model}{f' in {group.name}' if group else ''}"

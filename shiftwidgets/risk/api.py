@@ -1,0 +1,139 @@
+"""The public function."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from ..data.notes import warn_of
+from ..data.table import as_frame, as_list
+from ..data.text import label_key
+from ..learning.progress import Listener, listening
+from .result import RiskResult
+from .shift import Shift
+from .study import Study
+
+
+def estimate_risk(
+    data: Any,
+    *,
+    population: Hashable,
+    target: Any,
+    shift: Any,
+    outcome: Hashable | None = None,
+    features: Any = None,
+    model: Any = None,
+    loss: Any = None,
+    loss_column: Hashable | None = None,
+    positive: Any = None,
+    folds: Any = 5,
+    repeats: int = 1,
+    outcome_learner: Any = None,
+    propensity_learner: Any = None,
+    weights: Hashable | None = None,
+    cluster: Hashable | None = None,
+    strata: Hashable | None = None,
+    by: Any = None,
+    threshold: float = 0.5,
+    level: float = 0.95,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | Listener | None = None,
+) -> RiskResult:
+    """Estimate a model's risk in a target population, with help from related sources.
+
+    Parameters
+    ----------
+    data
+        One pandas, Polars or Arrow table with the rows of all populations.
+    population, target
+        The column that names each row's population, and the target's value in it.
+    shift
+        What is assumed: "covariate", "label", "feature_concept", "label_concept", a `Shift`,
+        or a list of these.
+    outcome
+        The outcome column. It may have gaps, or be empty for a whole population.
+    features
+        The columns that a preset conditions on and a model reads. By default, those of the
+        `Shift`, or a fitted model's inputs, or every other column that is not an identifier.
+    model
+        A column of predictions, a scikit-learn estimator or a function of the features; a list
+        or dict compares several. It must not have been trained on these rows: an unfitted
+        estimator is trained on half of the labelled source rows, which are then left out.
+        A pair of columns is a prediction interval, and `{"name": {label: column}}` gives class
+        probabilities.
+    loss
+        "squared_error", "brier", "absolute_error", "log_loss", "error", "miscoverage", "mean",
+        "accuracy", "precision", "recall", "specificity", "f1", "auc", `quantile(q)`, a function
+        of `(y, prediction)`, or a list of these. The default suits the outcome and model.
+    loss_column
+        A precomputed loss, in place of `model` and `loss`.
+    positive
+        The outcome's label for the event, where that is not evident.
+    folds, repeats
+        The number of folds (or a column of fold ids), and how many splits to average over.
+    outcome_learner, propensity_learner
+        scikit-learn estimators for the nuisance functions, in place of the default learner.
+    weights, cluster, strata
+        Columns that describe the sampling design.
+    by
+        Columns whose values each get their own estimate.
+    threshold
+        A score at or above this calls the event.
+    level
+        The coverage of the intervals.
+    random_state
+        The seed of the folds and learners.
+    n_jobs
+        How many folds run at once. By default up to four, within CPU and thread limits.
+    progress
+        True or False shows or hides a bar; None shows it for long fits; a function is called
+        with each event.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> result = sw.estimate_risk(
+    ...     sw.datasets.cohort(), population="site", target="peri-urban", outcome="hiv",
+    ...     model="score", loss="brier", shift="covariate",
+    ... )
+    >>> result.table()["shift"].tolist()
+    ['none', 'covariate']
+    """
+    shifts = as_list(shift)
+    frame = as_frame(data)
+    if features is None and shifts and all(isinstance(each, Shift) for each in shifts):
+        features = features_in(shifts, frame, [outcome, loss_column])
+    study = Study(
+        frame,
+        population=population,
+        target=target,
+        outcome=outcome,
+        features=features,
+        model=model,
+        loss=loss,
+        loss_column=loss_column,
+        positive=positive,
+        folds=folds,
+        repeats=repeats,
+        outcome_learner=outcome_learner,
+        propensity_learner=propensity_learner,
+        weights=weights,
+        cluster=cluster,
+        strata=strata,
+        by=by,
+        threshold=threshold,
+        level=level,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    with listening(progress) as listener:
+        result = study.estimate(shifts, listener)
+    warn_of(result.notes)
+    return result
+
+
+def features_in(shifts: list[Shift], frame: Any, others: list[Any]) -> list[Hashable]:
+    """The table's columns that these grids list, less `others`."""
+    usable = {label_key(name) for name in frame.columns}
+    usable -= {label_key(name) for name in others if name is not None}
+    listed = (name for shift in shifts for columns in shift.blocks.values() for name in columns)
+    return [name for name in dict.fromkeys(listed) if label_key(name) in usable]

@@ -1,0 +1,299 @@
+"""The models to be judged, as predictions for each row."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.arrays import FloatArray, IntArray
+from ..data.columns import Column, read_column, read_numbers
+from ..data.errors import InputError, listing
+from ..data.labels import read_labels
+from ..data.outcome import Outcome
+from ..data.table import find_column, find_columns
+from ..learning.folds import assign_folds, shuffled_order
+from ..learning.learners import fit_estimator, is_classifier
+from .sample import Sample
+
+MAX_MODELS = 100
+_MIN_TRAINING_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A model's output, NaN where it has none.
+
+    `values` holds a number or probability ("value"), a class as the outcome codes it ("label"),
+    a lower and an upper limit ("interval"), or a probability for each class ("classes").
+    `stored_in` names the table's columns that held it; `inputs`, those that a fitted model read.
+    """
+
+    name: str
+    kind: Literal["value", "label", "interval", "classes"]
+    values: FloatArray
+    stored_in: tuple[Hashable, ...] = ()
+    inputs: tuple[Hashable, ...] = ()
+    trained_here: bool = False
+    likeliest: FloatArray | None = None
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """The prediction as features for the nuisance fits."""
+        parts = self.values.reshape(len(self.values), -1).T
+        names = self.stored_in
+        if len(names) != len(parts):
+            names = tuple(f"{self.name}_{at}" for at in range(len(parts)))
+        is_probability = self.kind != "label" and _within_unit(self.values)
+        return tuple(
+            Column(name, np.ascontiguousarray(part), is_probability=is_probability)
+            for name, part in zip(names, parts, strict=True)
+        )
+
+    @cached_property
+    def is_probability(self) -> bool:
+        return _within_unit(self.values)
+
+    @cached_property
+    def presence(self) -> FloatArray:
+        """An array that is NaN wherever any part of the prediction is."""
+        return self.values if self.values.ndim == 1 else self.values.sum(axis=1)
+
+
+def _within_unit(values: FloatArray) -> bool:
+    return not ((values < 0) | (values > 1)).any()
+
+
+def name_models(model: Any, wants_interval: bool) -> dict[str, Any]:
+    """Each model under its name. A pair of columns is one interval, if the loss asks for one."""
+    if isinstance(model, np.ndarray | pd.Series | pd.DataFrame):
+        raise InputError("model: add the predictions to the table as a column, and pass its name.")
+    if isinstance(model, Mapping):
+        pairs = [(str(name), each) for name, each in model.items()]
+    elif isinstance(model, list | tuple) and not (wants_interval and _is_column_pair(model)):
+        pairs = [(_name_of(each), each) for each in model]
+    else:
+        pairs = [] if model is None else [(_name_of(model), model)]
+    if len(pairs) > MAX_MODELS:
+        raise InputError(f"model: at most {MAX_MODELS} models fit in one call; got {len(pairs):,}.")
+    return dict(
+        zip(distinct_names([name for name, _ in pairs]), (m for _, m in pairs), strict=True)
+    )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names, with a number after each repeat."""
+    distinct: list[str] = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in distinct:
+            number += 1
+            candidate = f"{name} {number}"
+        distinct.append(candidate)
+    return distinct
+
+
+def _is_column(model: Any) -> bool:
+    return not (callable(model) or hasattr(model, "predict") or isinstance(model, Mapping)) and (
+        not isinstance(model, list | tuple)
+    )
+
+
+def _is_column_pair(model: Any) -> bool:
+    return isinstance(model, list | tuple) and len(model) == 2 and all(map(_is_column, model))
+
+
+def _name_of(model: Any) -> str:
+    if _is_column_pair(model):
+        return f"{model[0]} to {model[1]}"
+    if _is_column(model):
+        return str(model)
+    final = model.steps[-1][1] if hasattr(model, "steps") else model
+    return str(getattr(final, "__name__", type(final).__name__)).strip("<>")
+
+
+def stored_columns(frame: pd.DataFrame, model: Any) -> list[Hashable]:
+    """The table's columns that hold this model's predictions."""
+    if isinstance(model, Mapping):
+        return find_columns(frame, model.values(), "model")
+    if _is_column_pair(model):
+        return find_columns(frame, model, "model")
+    return [find_column(frame, model, "model")] if _is_column(model) else []
+
+
+def needs_training(model: Any) -> bool:
+    if isinstance(model, type):
+        raise InputError(f"model: pass an instance, as in {model.__name__}(), not the class.")
+    if not hasattr(model, "fit") or not hasattr(model, "__sklearn_tags__"):
+        return False
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return True
+    return False
+
+
+def training_half(
+    sample: Sample, outcome: Outcome, columns: Sequence[Column], seed: int
+) -> IntArray:
+    """Half of the labelled source rows, in random order, in whole clusters without target rows."""
+    eligible = ~sample.in_target & ~np.isnan(outcome.values)
+    if sample.clusters is not None:
+        eligible &= ~np.isin(sample.clusters, sample.clusters[sample.in_target])
+    values = [outcome.values, sample.weights, *(column.values for column in columns)]
+    order = shuffled_order(values, len(sample), seed)
+    halves = assign_folds(order, 2, sample.population * 2 + ~eligible, sample.clusters)
+    rows = order[(eligible & (halves == 0))[order]]
+    if len(rows) < _MIN_TRAINING_ROWS:
+        raise InputError(
+            "model: an unfitted estimator is trained on half of the labelled source rows"
+            f"{'' if sample.clusters is None else ' that share no cluster with the target'}, and "
+            f"there are only {eligible.sum():,}. Pass a fitted model or a column of predictions."
+        )
+    return rows
+
+
+def train(
+    name: str,
+    model: Any,
+    sample: Sample,
+    outcome: Outcome,
+    columns: Sequence[Column],
+    rows: IntArray,
+    seed: int,
+) -> Prediction:
+    if not columns:
+        raise InputError(
+            f'model "{name}" is unfitted and has nothing to learn from: pass features.'
+        )
+    from sklearn.base import is_classifier as predicts_classes
+
+    if predicts_classes(model) and outcome.kind == "continuous":
+        raise InputError(f'model "{name}" is a classifier, and "{outcome.name}" is a measurement.')
+    y = outcome.values[rows].astype(int if predicts_classes(model) else float)
+    fitted, encode = fit_estimator(model, columns, rows, y, None, seed=seed, role="model")
+    inputs = encode(columns, np.arange(len(sample)))
+    if is_classifier(fitted):
+        codes = fitted.classes_.astype(float)
+        prediction = _of_probabilities(name, fitted.predict_proba(inputs), codes, outcome)
+    else:
+        values = np.asarray(fitted.predict(inputs), dtype=float).ravel()
+        prediction = Prediction(name, "label" if predicts_classes(model) else "value", values)
+    return replace(prediction, trained_here=True)
+
+
+def predict(
+    name: str, model: Any, sample: Sample, outcome: Outcome, features: Sequence[Hashable]
+) -> Prediction:
+    """The predictions of stored columns, a fitted estimator or a function of the features."""
+    stored = stored_columns(sample.frame, model)
+    if stored:
+        table = sample.frame[stored]
+        if isinstance(model, Mapping):
+            table = table.set_axis(list(model), axis=1)
+        prediction = _of_table(name, table, outcome, by_class=isinstance(model, Mapping))
+        return replace(prediction, stored_in=tuple(stored))
+    if not callable(model) and not hasattr(model, "predict"):
+        raise InputError(f'model "{name}" must be a column, an estimator or a function.')
+    known = getattr(model, "feature_names_in_", None)
+    inputs = list(features) if known is None else find_columns(sample.frame, known, f"model {name}")
+    able = np.ones(len(sample.names), dtype=bool)
+    for column in inputs:
+        able &= sample.observes(sample.column(column).values)
+    rows = np.flatnonzero(sample.rows_of(able))
+    table = pd.DataFrame({column: _as_model_input(sample, column).iloc[rows] for column in inputs})
+    table = table if known is None else table.set_axis(known, axis=1)
+    output, by_class = _call(name, model, table, unnamed=known is None)
+    if len(output) != len(rows):
+        raise InputError(f'model "{name}" gave {len(output):,} predictions for {len(rows):,} rows.')
+    output = output.set_axis(rows).reindex(np.arange(len(sample)))
+    prediction = _of_table(name, output, outcome, by_class)
+    return replace(prediction, inputs=tuple(inputs) if hasattr(model, "predict") else ())
+
+
+def _as_model_input(sample: Sample, name: Hashable) -> pd.Series:
+    """The user's own column, but with one spelling for each level and numbers as numbers."""
+    series, column = sample.frame[name], sample.column(name)
+    if column.levels is not None and any(note.kind == "spelling" for note in column.notes):
+        levels = dict(enumerate(column.levels))
+        return pd.Series(column.values, index=series.index).map(levels)
+    first = str(series.dropna().iloc[0]).strip() if series.notna().any() else ""
+    is_text = pd.api.types.is_string_dtype(series.dtype) and column.levels is None
+    if is_text and not first.isalpha() and first.count("-") + first.count("/") < 2:
+        return pd.Series(column.values, index=series.index)
+    return series
+
+
+def _call(name: str, model: Any, table: pd.DataFrame, unnamed: bool) -> tuple[pd.DataFrame, bool]:
+    """The model's output, and whether its columns are classes."""
+    try:
+        if not hasattr(model, "predict"):
+            output = model(table)
+            if isinstance(output, tuple):
+                output = np.column_stack(output)
+            by_class = isinstance(output, pd.DataFrame)
+            return (output if by_class else pd.DataFrame(np.asarray(output))), by_class
+        inputs = table.to_numpy() if unnamed and hasattr(model, "n_features_in_") else table
+        if is_classifier(model):
+            probabilities = np.asarray(model.predict_proba(inputs))
+            return pd.DataFrame(probabilities, columns=getattr(model, "classes_", None)), True
+        return pd.DataFrame(np.asarray(model.predict(inputs))), False
+    except (ValueError, TypeError, KeyError, IndexError) as error:
+        raise InputError(
+            f'model "{name}" could not predict from {listing(table.columns)}: {error}'
+        ) from error
+
+
+def _of_table(name: str, table: pd.DataFrame, outcome: Outcome, by_class: bool) -> Prediction:
+    if table.shape[1] == 1:
+        return _of_series(name, table.iloc[:, 0].rename(name), outcome)
+    values = np.column_stack([read_numbers(table[column], "model") for column in table])
+    if outcome.kind == "continuous" and table.shape[1] == 2:
+        if (values[:, 0] > values[:, 1]).any():
+            raise InputError(f'model "{name}": a lower limit lies above its upper limit.')
+        return Prediction(name, "interval", values)
+    codes = np.array([outcome.value_of(label) for label in table.columns])
+    if not by_class and outcome.classes == ("0", "1") and table.shape[1] == 2:
+        codes = np.array([0.0, 1.0])
+    elif not by_class or np.isnan(codes).all() or (outcome.kind == "binary" and 1 not in codes):
+        raise InputError(
+            f'model "{name}" gives columns {listing(table.columns)}, which cannot be matched to '
+            f'the classes of "{outcome.name}" ({listing(outcome.classes)}). Label them by class.'
+        )
+    if not _within_unit(values) or (values.sum(axis=1) > 1.02).any():
+        raise InputError(f'model "{name}": its class probabilities do not sum to one.')
+    return _of_probabilities(name, values, codes, outcome)
+
+
+def _of_probabilities(
+    name: str, probabilities: FloatArray, codes: FloatArray, outcome: Outcome
+) -> Prediction:
+    if outcome.kind == "binary":
+        return Prediction(name, "value", probabilities @ (codes == 1))
+    by_class = probabilities @ (codes[:, None] == np.arange(len(outcome.classes)))
+    return Prediction(name, "classes", by_class, likeliest=codes[probabilities.argmax(axis=1)])
+
+
+def _of_series(name: str, series: pd.Series, outcome: Outcome) -> Prediction:
+    if outcome.kind == "continuous":
+        return Prediction(name, "value", read_numbers(series, "model"))
+    column = read_column(series)
+    if column.levels is None and outcome.kind == "binary":
+        seen = pd.unique(column.values[~np.isnan(column.values)])
+        if len(seen) > 2 or any(np.isnan(outcome.value_of(value)) for value in seen):
+            is_label = np.isin(seen, (0, 1)).all()
+            return Prediction(name, "label" if is_label else "value", column.values)
+    labels = read_labels(series, 10_000, "classes")
+    codes = np.array([outcome.value_of(label) for label in labels.names])
+    unknown = np.isnan(codes)
+    if unknown.all() or (unknown.any() and outcome.kind == "binary"):
+        raise InputError(
+            f'model "{name}" predicts {listing(np.array(labels.names)[unknown], 3)}, and the '
+            f'classes of "{outcome.name}" are {listing(outcome.classes)}.'
+        )
+    return Prediction(name, "label", np.append(np.where(unknown, -1, codes), np.nan)[labels.codes])

@@ -1,0 +1,285 @@
+"""What `estimate_risk` returns."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from ..data.errors import InputError, listing
+from ..data.notes import Note
+from ..learning.progress import Listener, ignore
+from ..presentable import Presentable
+from . import comparison, diagnostics, fragility, planning
+from .analysis import Analysis, Reading, group_name
+from .grid import Grid
+from .quantity import Metric
+from .shift import TARGET_ONLY, Shift
+from .wording import summary_of
+
+if TYPE_CHECKING:
+    from .study import Study
+
+
+class RiskResult(Presentable):
+    """Estimates of the target's risk under each grid, and the analyses that follow from them.
+
+    Where a method takes `shift`, `model` or `loss`, the default is the last grid and the first
+    model and loss.
+
+    Attributes
+    ----------
+    shifts : dict
+        Each grid's name and `Shift`.
+    assumptions : dict
+        Each grid's name and what it assumes, in words.
+    notes : list of Note
+        What to know before trusting the numbers.
+    sizes, labelled_sizes : dict
+        The rows of each population, and those of them with a loss.
+    left_out : dict
+        The number of rows that were not used, by reason.
+    """
+
+    _subject = "risk"
+
+    def __init__(self, study: Study, grids: Sequence[Grid], analyses: Sequence[Analysis]) -> None:
+        sample = study.sample
+        self._study = study
+        self._grids = {grid.shift.name: grid for grid in grids}
+        self._analyses = dict(zip(self._grids, analyses, strict=True))
+        self.shifts: dict[str, Shift] = {name: grid.shift for name, grid in self._grids.items()}
+        self.assumptions = {name: grid.sentence for name, grid in self._grids.items()}
+        self.target, self.level, self.seed = sample.target_name, study.level, study.seed
+        self.n_folds, self.repeats = study.splitter.count, study.splitter.repeats
+        self.sizes = grids[0].sizes
+        labelled = sample.counts(study.question.labelled).tolist()
+        self.labelled_sizes = dict(zip(sample.names, labelled, strict=True))
+        self.left_out = dict(sample.left_out)
+        self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
+        self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))
+        self.notes: list[Note] = study.notes(grids)
+        for name, analysis in self._analyses.items():
+            self.notes += [replace(note, shift=name) for note in self._notes_on(name, analysis)]
+
+    def _notes_on(self, name: str, analysis: Analysis) -> list[Note]:
+        notes = list(analysis.notes)
+        if name == TARGET_ONLY:
+            return notes
+        if not analysis.shares_rows:
+            notes.append(Note("no_test", "Nothing is shared, so there is nothing to test."))
+        elif analysis.baseline is None:
+            text = "The target has no labels, so the data cannot test this assumption."
+            notes.append(Note("no_test", text))
+        return notes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle cannot store a user's lambda, or the functions that combine means.
+        return _restore, (cloudpickle.dumps(self.__dict__),)
+
+    def table(self) -> pd.DataFrame:
+        """A row for each grid, model, loss and group.
+
+        `gain` is one minus the ratio of the variance to target-only's. `z` and `p_value` test the
+        grid against target-only, and are empty where there is no test.
+        """
+        alone = self._analyses.get(TARGET_ONLY)
+        rows = [
+            self._row(name, key[0], key[1], **_figures(reading, alone and alone.readings[key]))
+            for name, analysis in self._analyses.items()
+            for key, reading in analysis.readings.items()
+        ]
+        return pd.DataFrame(rows)
+
+    def _row(self, shift: str, metric: Metric, group: Any, **figures: Any) -> dict[str, Any]:
+        row = {"shift": shift, "model": metric.model, "loss": metric.name, **figures}
+        return {**row, "group": group_name(group)} if self._study.question.groups else row
+
+    def _shift(self, shift: str | Shift | None) -> str:
+        name = shift.name if isinstance(shift, Shift) else shift
+        if name is not None and name not in self.shifts:
+            raise InputError(f"shift must be one of {listing(self.shifts)}; got {name!r}.")
+        return list(self.shifts)[-1] if name is None else name
+
+    def _metrics(self, model: Any = None, loss: str | None = None) -> list[Metric]:
+        found = [
+            metric
+            for metric in self._study.question.metrics
+            if (model is None or metric.model == str(model)) and loss in (None, metric.name)
+        ]
+        if not found:
+            raise InputError(
+                f"There is no estimate for model={model!r}, loss={loss!r}. The models are "
+                f"{listing(self.models) or 'none'}, and the losses {listing(self.losses)}."
+            )
+        return found
+
+    def _pick(self, shift: Any, model: Any, loss: str | None) -> tuple[Analysis, Metric]:
+        return self._analyses[self._shift(shift)], self._metrics(model, loss)[0]
+
+    def summary(self, shift: Any = None, model: Any = None, loss: str | None = None) -> str:
+        """What the result means, in plain words."""
+        return summary_of(self._shift(shift), *self._pick(shift, model, loss))
+
+    def folds(self) -> pd.DataFrame:
+        """Each fold's estimate, and the running one, for the first model and loss."""
+        rows = [
+            (name, repeat + 1, fold + 1, value, running)
+            for name, analysis in self._analyses.items()
+            for repeat, fold, value, running in analysis.folds
+        ]
+        frame = pd.DataFrame(rows, columns=["shift", "repeat", "fold", "estimate", "running"])
+        return frame.astype({"estimate": float, "running": float})
+
+    def influence(self, shift: Any = None, model: Any = None, loss: str | None = None) -> pd.Series:
+        """Each row's part in the error, by its position in the table."""
+        analysis, metric = self._pick(shift, model, loss)
+        values = analysis.expansion(analysis.quantities[metric, None]).influence
+        return pd.Series(values, index=self._study.sample.frame.index, name="influence")
+
+    def weights(self, shift: Any = None) -> pd.Series:
+        """The weights that make the rows with a loss resemble the target, by position."""
+        values = self._analyses[self._shift(shift)].fit.pilot()
+        return pd.Series(values, index=self._study.sample.frame.index, name="weight")
+
+    def overlap(self) -> pd.DataFrame:
+        """For each shared block after the first: the sources' effective size, and what they miss."""
+        return diagnostics.overlap_table(self._analyses)
+
+    def weight_bins(self, shift: Any = None) -> pd.DataFrame:
+        """Histograms of the weight w, for the target and for the sources of each block."""
+        return diagnostics.weight_bins(self._analyses[self._shift(shift)])
+
+    def calibration(self, shift: Any = None, model: Any = None, bins: int = 5) -> pd.DataFrame:
+        """The target's mean outcome, with its interval, in bins of a model's prediction."""
+        name = self._metrics(model)[0].model if model is not None else None
+        return diagnostics.calibration(self._analyses[self._shift(shift)], name, bins)
+
+    def compare(self, new: Any, old: Any, *, ratio: bool = False) -> pd.DataFrame:
+        """Model `new` minus, or divided by, model `old`, paired on the same rows."""
+        pairs = [
+            (first, second)
+            for first in self._metrics(new)
+            for second in self._metrics(old)
+            if first.name == second.name
+        ]
+        rows = [
+            self._row(
+                name, first, group, **comparison.compare(analysis, first, second, group, ratio)
+            )
+            for name, analysis in self._analyses.items()
+            for first, second in pairs
+            for group in (None, *self._study.question.groups)
+        ]
+        return pd.DataFrame(rows).drop(columns="model")
+
+    def leaderboard(self, shift: Any = None, loss: str | None = None) -> pd.DataFrame:
+        """The models from best to worst, with intervals that all hold at once.
+
+        `gap` is the difference from the leader; its interval allows for the leader having been
+        picked from the same data. `could_be_best` is false where some model is surely better.
+        """
+        judged = [metric for metric in self._metrics(None, loss) if metric.model]
+        if not judged:
+            raise InputError("A leaderboard needs models: pass model= with a list or dict.")
+        metrics = [metric for metric in judged if metric.name == judged[0].name]
+        return comparison.leaderboard(self._analyses[self._shift(shift)], metrics)
+
+    def cell_tests(
+        self,
+        shift: Any = None,
+        model: Any = None,
+        loss: str | None = None,
+        *,
+        progress: Listener = ignore,
+    ) -> pd.DataFrame:
+        """Test each source's sharing of each block on its own, and show the precision it buys.
+
+        Do not pick a grid from these tests: an interval holds only for a grid that was chosen
+        before looking at them.
+        """
+        self._require_test()
+        grid, metric = self._grids[self._shift(shift)], self._metrics(model, loss)[0]
+        return fragility.cell_tests(self._study, self._grids[TARGET_ONLY], grid, metric, progress)
+
+    def _require_test(self) -> None:
+        if TARGET_ONLY not in self.shifts:
+            raise InputError("The target has no labels, so the data cannot test an assumption.")
+
+    def sensitivity(
+        self,
+        violation: float | Sequence[float] = 0.0,
+        *,
+        reference: float | None = None,
+        shift: Any = None,
+        model: Any = None,
+        loss: str | None = None,
+    ) -> pd.DataFrame:
+        """The estimated bias, and the interval if the grid is off by up to each `violation`.
+
+        `violation` is on the scale of the loss. `tipping_point` is the violation at which the
+        interval reaches `reference`, the value on which a conclusion turns.
+        """
+        analysis, metric = self._pick(shift, model, loss)
+        return fragility.sensitivity(analysis, metric, np.atleast_1d(violation), reference)
+
+    def gain_split(
+        self, shift: Any = None, model: Any = None, loss: str | None = None
+    ) -> pd.DataFrame:
+        """The loss's variance by block, and how much of each part the sources remove."""
+        return planning.gain_split(*self._pick(shift, model, loss))
+
+    def equivalent_rows(
+        self, shift: Any = None, model: Any = None, loss: str | None = None
+    ) -> float:
+        """How many labelled target rows would give this precision alone."""
+        return planning.equivalent_rows(*self._pick(shift, model, loss))
+
+    def plan(
+        self,
+        added: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
+        *,
+        shift: Any = None,
+        model: Any = None,
+        loss: str | None = None,
+    ) -> pd.DataFrame:
+        """The expected width of the interval after collecting `added` more rows.
+
+        The options are "target labels", "unlabelled target rows" and "source rows".
+        """
+        return planning.plan(*self._pick(shift, model, loss), added)
+
+    def __repr__(self) -> str:
+        table = self.table().dropna(axis=1, how="all")
+        table = table if self.models else table.drop(columns="model")
+        figures = table.to_string(index=False, float_format="{:.4g}".format, na_rep="", max_rows=40)
+        paragraphs = [self.assumptions[self._shift(None)], self.summary()]
+        paragraphs += [f"{'Warning' if n.serious else 'Note'}: {n}" for n in self.notes]
+        words = "\n".join(textwrap.fill(text, 100, subsequent_indent="  ") for text in paragraphs)
+        return (
+            f"Risk in {self.target}, with {self.level * 100:g}% intervals\n\n{figures}\n\n{words}"
+        )
+
+
+def _restore(state: bytes) -> RiskResult:
+    result = object.__new__(RiskResult)
+    result.__dict__.update(cloudpickle.loads(state))
+    return result
+
+
+def _figures(reading: Reading, alone: Reading | None) -> dict[str, float]:
+    return {
+        "estimate": reading.estimate,
+        "se": reading.se,
+        "ci_low": reading.ci_low,
+        "ci_high": reading.ci_high,
+        "gain": reading.gain_over(alone),
+        "z": reading.test.z if reading.test else math.nan,
+        "p_value": reading.test.p_value if reading.test else math.nan,
+    }

@@ -1,0 +1,63 @@
+"""The test of a grid: its estimate against the target-only one, which assumes nothing."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..inference.estimate import Estimate
+from ..inference.intervals import Uncertainty, normal_score
+from ..inference.sampling import Sampling
+from .crossfit import CrossFit
+from .influence import Expansion
+
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Test:
+    """The grid's estimated bias, with its uncertainty if the grid is true."""
+
+    bias: Uncertainty
+
+    @property
+    def p_value(self) -> float:
+        return self.bias.p_value()
+
+    @property
+    def z(self) -> float:
+        return normal_score(self.p_value, self.bias.value)
+
+    def detectable(self, level: float) -> float:
+        """The smallest bias that the test would find four times in five."""
+        return float(stdtrit(self.bias.df, [(1 + level) / 2, POWER]).sum() * self.bias.se)
+
+
+def specification_test(
+    fit: CrossFit, shared: Expansion, alone: Expansion, sampling: Sampling, scale: float
+) -> Test:
+    """`shared` and `alone` expand the same linearised quantity, with and without the sources."""
+    difference = Estimate(shared.mean, shared.influence) - Estimate(alone.mean, alone.influence)
+    spread = sampling.uncertainty(difference)
+    variance = spread.variance + max(_pooling_excess(fit, shared), 0)
+    if math.sqrt(variance) <= 1e-9 * scale and abs(difference.value) <= 1e-9 * scale:
+        return Test(Uncertainty(0.0, 0.0, spread.df))
+    return Test(Uncertainty(difference.value, variance, spread.df))
+
+
+def _pooling_excess(fit: CrossFit, shared: Expansion) -> float:
+    """How much more variable the target's rows should be than they are, if the grid is true.
+
+    A few target rows understate the variance of a rare or skewed loss just when their mean is
+    off. Under the null the sources have the same variance, and know it better.
+    """
+    excess = 0.0
+    for members, share, step in zip(fit.design.members, fit.shares[0], shared.steps, strict=True):
+        own = np.flatnonzero(members & fit.job.in_target)
+        if len(own) < members.sum() and share.any():
+            alone = fit.target_share[own] / fit.target_share[own].sum()
+            observed = alone @ (step[own] - alone @ step[own]) ** 2
+            pooled = (share * step) @ step / share.sum()
+            excess += (pooled - observed) * ((alone - share[own]) ** 2).sum()
+    return float(excess)
