@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `%load_ext shiftwidgets` does not wait for scikit-learn.
 _MODULE_OF = {
+    "AdaptExplorer": "widgets.adapt",
+    "audit": "adapt.score_audit",
     "Adapter": "adapt.adapter",
     "MeanResult": "adapt.result",
     "estimate_mean": "adapt.api",
@@ -19,6 +21,8 @@ _MODULE_OF = {
     "Shift": "risk.shift",
     "estimate_risk": "risk.api",
     "quantile": "risk.quantiles",
+    "SimulationResult": "simulation.result",
+    "simulate": "simulation.api",
     "save_report": "widgets.report",
 }
 __all__ = sorted([*_MODULE_OF, "datasets"])

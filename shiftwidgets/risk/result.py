@@ -53,7 +53,7 @@ class RiskResult(Presentable):
         sample = study.sample
         self._study = study
         self._grids = {grid.shift.name: grid for grid in grids}
-        self._analyses = dict(zip(self._grids, analyses, strict=True))
+        self.analyses = dict(zip(self._grids, analyses, strict=True))
         self.shifts: dict[str, Shift] = {name: grid.shift for name, grid in self._grids.items()}
         self.assumptions = {name: grid.sentence for name, grid in self._grids.items()}
         self.target, self.level, self.seed = sample.target_name, study.level, study.seed
@@ -65,7 +65,7 @@ class RiskResult(Presentable):
         self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
         self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))
         self.notes: list[Note] = study.notes(grids)
-        for name, analysis in self._analyses.items():
+        for name, analysis in self.analyses.items():
             self.notes += [replace(note, shift=name) for note in self._notes_on(name, analysis)]
 
     def _notes_on(self, name: str, analysis: Analysis) -> list[Note]:
@@ -89,10 +89,10 @@ class RiskResult(Presentable):
         `gain` is one minus the ratio of the variance to target-only's. `z` and `p_value` test the
         grid against target-only, and are empty where there is no test.
         """
-        alone = self._analyses.get(TARGET_ONLY)
+        alone = self.analyses.get(TARGET_ONLY)
         rows = [
             self._row(name, key[0], key[1], **_figures(reading, alone and alone.readings[key]))
-            for name, analysis in self._analyses.items()
+            for name, analysis in self.analyses.items()
             for key, reading in analysis.readings.items()
         ]
         return pd.DataFrame(rows)
@@ -121,7 +121,7 @@ class RiskResult(Presentable):
         return found
 
     def _pick(self, shift: Any, model: Any, loss: str | None) -> tuple[Analysis, Metric]:
-        return self._analyses[self._shift(shift)], self._metrics(model, loss)[0]
+        return self.analyses[self._shift(shift)], self._metrics(model, loss)[0]
 
     def summary(self, shift: Any = None, model: Any = None, loss: str | None = None) -> str:
         """What the result means, in plain words."""
@@ -131,7 +131,7 @@ class RiskResult(Presentable):
         """Each fold's estimate, and the running one, for the first model and loss."""
         rows = [
             (name, repeat + 1, fold + 1, value, running)
-            for name, analysis in self._analyses.items()
+            for name, analysis in self.analyses.items()
             for repeat, fold, value, running in analysis.folds
         ]
         frame = pd.DataFrame(rows, columns=["shift", "repeat", "fold", "estimate", "running"])
@@ -145,21 +145,21 @@ class RiskResult(Presentable):
 
     def weights(self, shift: Any = None) -> pd.Series:
         """The weights that make the rows with a loss resemble the target, by position."""
-        values = self._analyses[self._shift(shift)].fit.pilot()
+        values = self.analyses[self._shift(shift)].fit.pilot()
         return pd.Series(values, index=self._study.sample.frame.index, name="weight")
 
     def overlap(self) -> pd.DataFrame:
         """For each shared block after the first: the sources' effective size, and what they miss."""
-        return diagnostics.overlap_table(self._analyses)
+        return diagnostics.overlap_table(self.analyses)
 
     def weight_bins(self, shift: Any = None) -> pd.DataFrame:
         """Histograms of the weight w, for the target and for the sources of each block."""
-        return diagnostics.weight_bins(self._analyses[self._shift(shift)])
+        return diagnostics.weight_bins(self.analyses[self._shift(shift)])
 
     def calibration(self, shift: Any = None, model: Any = None, bins: int = 5) -> pd.DataFrame:
         """The target's mean outcome, with its interval, in bins of a model's prediction."""
         name = self._metrics(model)[0].model if model is not None else None
-        return diagnostics.calibration(self._analyses[self._shift(shift)], name, bins)
+        return diagnostics.calibration(self.analyses[self._shift(shift)], name, bins)
 
     def compare(self, new: Any, old: Any, *, ratio: bool = False) -> pd.DataFrame:
         """Model `new` minus, or divided by, model `old`, paired on the same rows."""
@@ -173,7 +173,7 @@ class RiskResult(Presentable):
             self._row(
                 name, first, group, **comparison.compare(analysis, first, second, group, ratio)
             )
-            for name, analysis in self._analyses.items()
+            for name, analysis in self.analyses.items()
             for first, second in pairs
             for group in (None, *self._study.question.groups)
         ]
@@ -189,7 +189,7 @@ class RiskResult(Presentable):
         if not judged:
             raise InputError("A leaderboard needs models: pass model= with a list or dict.")
         metrics = [metric for metric in judged if metric.name == judged[0].name]
-        return comparison.leaderboard(self._analyses[self._shift(shift)], metrics)
+        return comparison.leaderboard(self.analyses[self._shift(shift)], metrics)
 
     def cell_tests(
         self,

@@ -1,0 +1,192 @@
+"""The public function, and the catalogue of scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..data.errors import InputError, check_count, check_fraction, listing
+from ..learning.folds import as_seed
+from ..learning.parallel import one_thread, stream
+from ..learning.progress import Listener, listening
+from ..risk.shift import PRESETS
+from . import scenarios
+from .adaptability import Adaptability, simulated_survey
+from .experiment import Experiment, Record
+from .resampling import Universe, resampled
+from .result import ReplicatesDone, SimulationResult
+
+# Noise, model quality and violation.
+_LETTERS = {
+    "concept_A": (1.0, 1.0, 0.0, "The model is the truth, so the features say nothing of the loss: no gain."),
+    "concept_B": (1.0, 0.9, 0.0, "The model is near the truth: little gain."),
+    "concept_C": (0.7, 0.2, 0.0, "The model is poor, so the features predict the loss: large gain."),
+    "concept_D": (0.0, 0.2, 0.0, "The model is poor and there is no noise: very large gain."),
+    "concept_E": (0.7, 0.2, 0.5, "The source's features differ, so the assumption is false: bias."),
+    "covariate_A": (1.0, 1.0, 0.0, "The model is the truth and the outcome is noisy: very large gain."),
+    "covariate_B": (1.0, 0.85, 0.0, "The model is good: large gain."),
+    "covariate_C": (0.7, 0.2, 0.0, "The model is poor, so the features fix most of the loss: little gain."),
+    "covariate_D": (0.0, 0.2, 0.0, "The model is poor and there is no noise: no gain."),
+    "covariate_E": (1.0, 0.85, 0.6, "The source's outcomes differ, so the assumption is false: bias."),
+    "label": (1.0, 0.8, 0.0, "The event is commoner in the source, and looks the same in both."),
+}  # fmt: skip
+SCENARIOS = {
+    **{name: values[-1] for name, values in _LETTERS.items()},
+    "three_blocks": "One right nuisance in each pair is enough; two wrong in a pair are not.",
+    "adaptability": "Each method's error in the target mean, as the source drifts further away.",
+}
+_MAX_ROWS = 1_000_000
+_BATCH = 10
+_RANGES = {"noise": (0, 100), "model_quality": (0, 1), "violation": (-10, 10), "intensity": (0, 5)}
+
+
+def defaults_of(scenario: str, with_data: bool = False) -> dict[str, Any]:
+    """The settings that a scenario takes, with their defaults."""
+    if scenario == "adaptability":
+        return {"n_target": 1000, "n_source": 1000, "intensity": (0, 0.5, 1, 1.5), "replicates": 10}
+    choices = (*PRESETS, "adaptability") if with_data else tuple(SCENARIOS)
+    if scenario not in choices:
+        raise InputError(f"scenario must be one of {listing(choices, 20)}; got {scenario!r}.")
+    sizes = {"n_target": 50, "n_source": 450}
+    if with_data:
+        drift = {} if scenario.endswith("concept") else {"intensity": 0.5}
+        return {**sizes, "n_source": 1000, **drift, "violation": 0.0, "replicates": 200}
+    if scenario == "three_blocks":
+        return {
+            "n_target": 200,
+            "n_source": 1800,
+            "noise": 1.0,
+            "violation": 0.0,
+            "replicates": 100,
+        }
+    dials = dict(zip(("noise", "model_quality", "violation"), _LETTERS[scenario], strict=False))
+    return {**sizes, **dials, "replicates": 200}
+
+
+def simulate(
+    scenario: str | None = None,
+    *,
+    data: Any = None,
+    n_target: int | None = None,
+    n_source: int | None = None,
+    noise: float | None = None,
+    model_quality: float | None = None,
+    violation: float | None = None,
+    intensity: float | Sequence[float] | None = None,
+    replicates: int | None = None,
+    level: float = 0.95,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | Listener | None = None,
+    **arguments: Any,
+) -> SimulationResult:
+    """Run the estimators on many draws from a population whose truth is known.
+
+    Parameters
+    ----------
+    scenario
+        "concept_A" to "concept_E", "covariate_A" to "covariate_E", "label", "three_blocks" or
+        "adaptability"; by default "covariate_B". With `data`: a preset (by default "covariate")
+        or "adaptability".
+    data, **arguments
+        A table to treat as the target population, and its `outcome`, `features`, `model`, `loss`
+        and other arguments of `estimate_risk`. Targets and shifted sources are resampled from it.
+    n_target, n_source
+        The rows in each draw.
+    noise, model_quality, violation
+        The outcome's noise; 1 for a model that is the truth, down to 0; and how false the
+        assumption is. Each replaces the scenario's own value.
+    intensity
+        How far resampled sources are shifted; several values for "adaptability".
+    replicates
+        The number of draws. The first draws are the same for any number, and any `n_jobs`.
+
+    Examples
+    --------
+    >>> simulate("covariate_A", replicates=5).table()["method"].tolist()[:3]
+    ['target only', 'plug-in', 'efficient']
+    """
+    scenario = scenario or ("covariate_B" if data is None else "covariate")
+    given = {
+        "n_target": n_target,
+        "n_source": n_source,
+        "noise": noise,
+        "model_quality": model_quality,
+        "violation": violation,
+        "intensity": intensity,
+        "replicates": replicates,
+    }
+    settings = _settings(scenario, data is not None, given)
+    if data is None and arguments:
+        raise InputError(f"{listing(arguments)} can be used only with data=.")
+    level, seed = check_fraction("level", level), as_seed(random_state)
+    with one_thread():
+        experiment = _experiment(scenario, data, arguments, settings)
+    description = SCENARIOS[scenario] if data is None else "Resampled from the given table."
+    result = SimulationResult(
+        scenario,
+        description,
+        settings,
+        experiment.truth,
+        experiment.predicted_gain,
+        level,
+        seed,
+        (),
+    )
+    total = settings["replicates"] * experiment.cells
+    size = _BATCH if experiment.cells == 1 and scenario != "three_blocks" else 2
+    batches = [range(start, min(start + size, total)) for start in range(0, total, size)]
+    run = partial(_run_batch, experiment, seed, level)
+    with listening(progress) as listener:
+        outputs = stream(run, batches, n_jobs, prefer="processes", worthwhile=len(batches) > 10)
+        for batch, records in zip(batches, outputs, strict=True):
+            result = replace(result, records=(*result.records, *records))
+            listener(ReplicatesDone("replicates", batch.stop, total, result))
+    return result
+
+
+def _settings(scenario: str, with_data: bool, given: dict[str, Any]) -> dict[str, Any]:
+    defaults = defaults_of(scenario, with_data)
+    given = {name: value for name, value in given.items() if value is not None}
+    if unused := [name for name in given if name not in defaults]:
+        raise InputError(f'Scenario "{scenario}" takes {listing(defaults)}, not {listing(unused)}.')
+    settings = defaults | given
+    check_count("n_target", settings["n_target"], 5, _MAX_ROWS)
+    check_count("n_source", settings["n_source"], 20, _MAX_ROWS)
+    check_count("replicates", settings["replicates"], 1, 100_000)
+    for name, (low, high) in _RANGES.items():
+        value = settings.get(name, low)
+        values = np.ravel(value).tolist() if scenario == "adaptability" else [value]
+        if not values or not all(isinstance(v, Real) and low <= float(v) <= high for v in values):
+            raise InputError(f"{name} must be a number from {low} to {high}; got {value!r}.")
+    return settings
+
+
+def _experiment(
+    scenario: str, data: Any, arguments: dict[str, Any], settings: dict[str, Any]
+) -> Experiment:
+    dials = {name: value for name, value in settings.items() if name != "replicates"}
+    if scenario == "adaptability":
+        if unused := set(arguments) - {"outcome", "features", "positive"}:
+            raise InputError(f'"adaptability" estimates a mean, and cannot use {listing(unused)}.')
+        universe = simulated_survey() if data is None else Universe(data, loss="mean", **arguments)
+        return Adaptability(universe, **dials)
+    if data is not None:
+        return resampled(Universe(data, **arguments), scenario, **{"intensity": 0.0, **dials})
+    if scenario == "three_blocks":
+        return scenarios.three_blocks(**dials)
+    if scenario == "label":
+        return scenarios.label_shift(**dials)
+    return scenarios.regression(scenario.startswith("concept"), **dials)
+
+
+def _run_batch(experiment: Experiment, seed: int, level: float, tasks: range) -> list[Record]:
+    records = []
+    for task in tasks:
+        replicate, cell = divmod(task, experiment.cells)
+        found = experiment.run(np.random.default_rng([seed, task]), cell, level)
+        records += [{"replicate": replicate + 1, **record} for record in found]
+    return records

@@ -1,0 +1,92 @@
+"""An experiment on risk: draw a table, run each estimator on it, and record what it said."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..inference.estimate import Estimate
+from ..risk.analysis import Analysis, Reading
+from ..risk.shift import TARGET_ONLY
+from ..risk.study import Study
+
+POPULATION, TARGET = "(population)", "target"
+TARGET_ONLY_METHOD, EFFICIENT = "target only", "efficient"
+
+Record = dict[str, Any]
+
+
+class Experiment(Protocol):
+    """`cells` is how many settings make up one replicate; `run` gives one of them."""
+
+    @property
+    def truth(self) -> float: ...
+
+    @property
+    def predicted_gain(self) -> float: ...
+
+    @property
+    def cells(self) -> int: ...
+
+    def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]: ...
+
+
+@dataclass(frozen=True)
+class RiskExperiment:
+    """`variants` names further estimators by the learners that they use."""
+
+    draw: Callable[[np.random.Generator], pd.DataFrame]
+    shift: Any
+    arguments: Mapping[str, Any]
+    truth: float
+    predicted_gain: float = math.nan
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    cells: int = 1
+
+    def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]:
+        table, seed = self.draw(rng), int(rng.integers(2**31))
+        records = []
+        for method, learners in {EFFICIENT: {}, **self.variants}.items():
+            settings = {"level": level, "random_state": seed, "n_jobs": 1, **learners}
+            study = Study(table, population=POPULATION, target=TARGET, **self.arguments, **settings)
+            result = study.estimate(self.shift)
+            analysis = result.analyses[list(result.analyses)[-1]]
+            if method == EFFICIENT:
+                records.append(_record(TARGET_ONLY_METHOD, _first(result.analyses[TARGET_ONLY])))
+            if method in (EFFICIENT, WRONG_REGRESSION):
+                records.append(_record(method.replace(EFFICIENT, "plug-in"), _plug_in(analysis)))
+            records.append(_record(method, _first(analysis)))
+        return records
+
+
+WRONG_REGRESSION = "efficient, wrong regression"
+WRONG_WEIGHTS = "efficient, wrong weights"
+
+
+def _first(analysis: Analysis) -> Reading:
+    return next(iter(analysis.readings.values()))
+
+
+def _plug_in(analysis: Analysis) -> Reading:
+    """The mean of the fitted regression alone, with the interval that treats it as exact."""
+    fit, quantity = analysis.fit, next(iter(analysis.quantities.values()))
+    share = fit.shares[0][0]
+    fitted = np.array([fit.levels(term, 0)[0] for term in fit.terms(quantity)])
+    value, gradient = quantity.combine(fitted @ share)
+    linear = gradient @ fitted
+    error = analysis.sampling.uncertainty(Estimate(value, share * (linear - share @ linear)))
+    return Reading(value, error.se, *error.interval(analysis.level))
+
+
+def _record(method: str, reading: Reading) -> Record:
+    return {
+        "method": method,
+        "estimate": reading.estimate,
+        "se": reading.se,
+        "ci_low": reading.ci_low,
+        "ci_high": reading.ci_high,
+        "p_value": reading.test.p_value if reading.test else math.nan,
+    }

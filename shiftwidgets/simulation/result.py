@@ -1,0 +1,94 @@
+"""What `simulate` returns."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..learning.progress import Progress
+from ..presentable import Presentable
+from .experiment import EFFICIENT, TARGET_ONLY_METHOD, Record
+
+_CELL_COLUMNS = ("propensity", "intensity")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SimulationResult(Presentable):
+    """The estimates of every replicate, and how they fell around the truth."""
+
+    _subject = "simulation"
+
+    scenario: str
+    description: str
+    settings: Mapping[str, Any]
+    truth: float
+    predicted_gain: float
+    level: float
+    seed: int
+    records: Sequence[Record]
+
+    def draws(self) -> pd.DataFrame:
+        """A row for each replicate and method."""
+        draws = pd.DataFrame(self.records)
+        draws["error"] = draws["estimate"] - self.truth
+        draws["covered"] = (draws["ci_low"] <= self.truth) & (self.truth <= draws["ci_high"])
+        return draws
+
+    def table(self) -> pd.DataFrame:
+        """A row for each method. A column ending in `_se` is a Monte Carlo standard error.
+
+        `gain` is one minus the ratio of the method's variance to target-only's, and
+        `predicted_gain` is what the efficiency bound gives with the true nuisance functions.
+        """
+        draws = self.draws()
+        keys = [*(name for name in _CELL_COLUMNS if name in draws), "method"]
+        rows = [
+            {**dict(zip(keys, key, strict=True)), **self._summarise(part)}
+            for key, part in draws.groupby(keys, sort=False)
+        ]
+        table = pd.DataFrame(rows)
+        if (alone := table["method"] == TARGET_ONLY_METHOD).any():
+            table["gain"] = 1 - table["sd"] ** 2 / (table["sd"][alone].iloc[0] ** 2 or math.nan)
+            table["predicted_gain"] = np.where(
+                table["method"] == EFFICIENT, self.predicted_gain, math.nan
+            )
+        return table
+
+    def _summarise(self, draws: pd.DataFrame) -> dict[str, float]:
+        error = draws["error"].dropna()
+        rejects = draws["p_value"].dropna() < 1 - self.level
+        rmse = math.sqrt((error**2).mean())
+        return {
+            "replicates": len(draws),
+            "truth": self.truth,
+            "bias": error.mean(),
+            "bias_se": error.sem(),
+            "sd": error.std(),
+            "rmse": rmse,
+            "rmse_se": (error**2).sem() / (2 * rmse) if rmse else 0.0,
+            "mae": error.abs().mean(),
+            "mae_se": error.abs().sem(),
+            "coverage": draws["covered"].mean(),
+            "coverage_se": draws["covered"].sem(),
+            "width": (draws["ci_high"] - draws["ci_low"]).mean(),
+            "rejection": rejects.mean(),
+            "rejection_se": rejects.sem(),
+        }
+
+    def __repr__(self) -> str:
+        table = self.table().dropna(axis=1, how="all")
+        table = table.drop(columns=["truth", "sd", "mae", "mae_se", "width"], errors="ignore")
+        figures = table.to_string(index=False, float_format="{:.3g}".format, na_rep="", max_rows=60)
+        heading = f"{self.scenario}: {self.description} The truth is {self.truth:.4g}."
+        return f"{textwrap.fill(heading, 100)}\n\n{figures}"
+
+
+@dataclass(frozen=True)
+class ReplicatesDone(Progress):
+    """More replicates have arrived; `result` holds all of them so far."""
+
+    result: SimulationResult
