@@ -17,6 +17,7 @@ _MODULE_OF = {
     "InputError": "data.errors",
     "ShiftError": "data.errors",
     "ShiftWarning": "data.errors",
+    "RiskExplorer": "widgets.risk",
     "RiskResult": "risk.result",
     "Shift": "risk.shift",
     "estimate_risk": "risk.api",

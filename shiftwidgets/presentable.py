@@ -32,7 +32,9 @@ class Presentable:
         """
         return import_module("shiftwidgets.widgets.viewer").chart_of(self, kind, options)
 
-    def save_html(self, path: str | PathLike[str], *, title: str | None = None) -> Path:
+    def save_html(
+        self, path: str | PathLike[str], *, title: str | None = None, max_designs: int = 128
+    ) -> Path:
         """Write one interactive page that needs neither Python nor a network.
 
         Parameters
@@ -41,8 +43,11 @@ class Presentable:
             The file to write.
         title : str, optional
             The heading of the page.
+        max_designs : int
+            The most grids to fit beforehand, so that the page's grid can be clicked.
         """
-        return import_module("shiftwidgets.widgets.report").save_report(path, self, title=title)
+        report = import_module("shiftwidgets.widgets.report")
+        return report.save_report(path, self, title=title, max_designs=max_designs)
 
     def _repr_html_(self) -> str:
         return import_module("shiftwidgets.widgets.viewer").html_of(self)

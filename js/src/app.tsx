@@ -27,7 +27,9 @@ export function App({ state, send, live = false, children }: Props) {
   const busy = status?.running ?? false;
 
   function undoKeys(event: KeyboardEvent) {
-    const typing = (event.target as HTMLElement).matches("input[type=text], input[type=search]");
+    const typing = (event.target as HTMLElement).matches(
+      "input[type=text], input[type=number], input[type=search]",
+    );
     if (typing || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
     event.preventDefault();
     send({ type: event.shiftKey ? "redo" : "undo" });

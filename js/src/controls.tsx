@@ -41,6 +41,25 @@ function Select({ control }: Props<"select">) {
   );
 }
 
+function NumberField({ control }: Props<"number">) {
+  const { send } = useContext(Session);
+  const [value, setValue] = useDraft(control);
+  return (
+    <label class="sw-control" title={control.help}>
+      <span>{control.label}</span>
+      <input
+        type="number"
+        step="any"
+        value={value}
+        onInput={(event) => setValue(event.currentTarget.value)}
+        onChange={(event) =>
+          send({ type: "set", name: control.name, value: event.currentTarget.value })
+        }
+      />
+    </label>
+  );
+}
+
 function Multi({ control }: Props<"multi">) {
   const { send } = useContext(Session);
   const [anchor, setAnchor] = useState<HTMLElement | null>(null);
@@ -158,6 +177,7 @@ function Field({ control }: { control: Control }) {
   }
   if (control.type === "select") return <Select control={control} />;
   if (control.type === "multi") return <Multi control={control} />;
+  if (control.type === "number") return <NumberField control={control} />;
   return <Slider control={control} />;
 }
 

@@ -4,10 +4,10 @@ import { App } from "./app";
 import { Blocks } from "./blocks";
 import type { Block, Control, Grid, Send, Specs } from "./types";
 
-/** One precomputed state. `next[row][block]` is the design that a click on that cell leads to. */
+/** One precomputed state. `next[row][block]` is the design that a click on that cell leads to, or why there is none. */
 interface Design {
   grid: Grid | null;
-  next: (number | null)[][];
+  next: (number | string | null)[][];
   headline: Block[];
   tabs: Record<string, Block[]>;
 }
@@ -36,8 +36,8 @@ function SavedExplorer({ item }: { item: Item }) {
     const row = grid.rows.findIndex(({ name }) => name === command.population);
     const column = grid.blocks.findIndex(({ name }) => name === command.block);
     const design = next[row]?.[column] ?? null;
-    setMessage(design === null ? NEEDS_PYTHON : "");
-    setIndex(design ?? index);
+    setMessage(typeof design === "number" ? "" : (design ?? NEEDS_PYTHON));
+    if (typeof design === "number") setIndex(design);
   };
 
   const marked = grid && {

@@ -3,6 +3,7 @@
 export type Control = { name: string; label: string; help: string; secondary: boolean } & (
   | { type: "select"; options: string[]; value: string | null }
   | { type: "multi"; options: string[]; value: string[] }
+  | { type: "number"; value: string }
   | { type: "slider"; options: string[]; value: string }
 );
 

@@ -35,5 +35,10 @@ def p_value(value: Any) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.{3 if value < 0.1 else 2}f}"
 
 
+def p_phrase(value: Any) -> str:
+    text = p_value(value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
 def interval(low: Any, high: Any) -> str:
     return f"{number(low)} to {number(high)}" if is_number(low) and is_number(high) else MISSING

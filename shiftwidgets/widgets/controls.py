@@ -91,6 +91,21 @@ class Slider(Control):
         return {f"{stop:,.10g}": stop for stop in sorted({*self.options, self.value})}
 
 
+class Number(Control):
+    """Any number, typed in. It has no options."""
+
+    kind = "number"
+
+    def _encode(self, labelled: dict[str, Any]) -> Any:
+        return f"{self.value:.10g}"
+
+    def decode(self, label: Any) -> Any:
+        # A number field sends a number, or nothing.
+        if not label:
+            raise InputError(f"{self.label} must be a number.")
+        return float(label)
+
+
 def same(first: Any, second: Any) -> bool:
     """Equality for settings, which may hold arrays and estimators; those match by identity."""
     if isinstance(first, dict) and isinstance(second, dict):

@@ -129,6 +129,7 @@ class Engine(View):
         self._headline_blocks = [*self._headline(fit), *fit.warnings]
         self._shown, self._fitting = fit, False
         self._fits.append(fit)
+        self._publish_form()
         self._open_tab()
         self._on_rest()
 

@@ -10,7 +10,7 @@ from . import still
 from .blocks import Block, Choices, Tab, Text
 from .engine import Engine, describe
 from .history import Settings
-from .presenter import build_tab, presenter_of
+from .presenter import Fitted, build_tab, presenter_of
 from .report import Design, Item, save_report
 
 # The static copy is redrawn only once the user pauses, so that it never delays a click.
@@ -39,7 +39,9 @@ class Explorer(Engine):
                 raise self._error
             return self._shown and self._shown.result
 
-    def save_html(self, path: str | PathLike[str], *, title: str | None = None) -> Path:
+    def save_html(
+        self, path: str | PathLike[str], *, title: str | None = None, max_designs: int = 128
+    ) -> Path:
         """Write the present state as one interactive page that needs no Python and no network.
 
         Parameters
@@ -48,8 +50,10 @@ class Explorer(Engine):
             The file to write.
         title : str, optional
             The heading of the page.
+        max_designs : int
+            The most grids to fit beforehand, so that the page's grid can be clicked.
         """
-        return save_report(path, self, title=title)
+        return save_report(path, self, title=title, max_designs=max_designs)
 
     def close(self) -> None:
         """Remove the widget from the page, stop its work and let go of its data."""
@@ -211,16 +215,18 @@ class Explorer(Engine):
 
     # Reports.
 
-    def _report_item(self) -> Item:
-        result, fit = self.result, self._shown
-        if fit is None:
+    def _fit_to_report(self) -> Fitted:
+        if self.result is None or self._shown is None:
             missing = self._prompt(self._history.present) or "Its fit was stopped."
             raise InputError(f"This explorer has no result to save. {missing}")
+        return self._shown
+
+    def _report_item(self) -> Item:
+        fit = self._fit_to_report()
         tabs = self._all_tabs(fit)
-        done = {name: blocks for name, blocks in fit.opened.items() if name != self._first_tab}
         contents = {
-            name: done.get(name) or build_tab(tabs, name, Tab(self._options)) for name in tabs
+            name: fit.opened.get(name) or build_tab(tabs, name, Tab(self._options)) for name in tabs
         }
-        design = Design(self._headline_blocks, contents, self._grid_for(fit.settings))
         controls = [c for c in self._controls_for(fit.settings) if not c.secondary]
-        return Item([design], presenter_of(result).about(result), controls)
+        about = presenter_of(fit.result).about(fit.result)
+        return Item(lambda _: [Design(self._headline_blocks, contents)], about, controls)

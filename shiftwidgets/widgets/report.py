@@ -4,10 +4,11 @@ import gzip
 import json
 import platform
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from html import escape
+from importlib import import_module
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike
@@ -19,7 +20,8 @@ import mistune
 
 from .. import __version__
 from ..charts.figure import WholeChart
-from ..data.errors import InputError
+from ..data.errors import InputError, check_count
+from ..learning.progress import Listener, listening
 from ..presentable import Presentable
 from . import still
 from .blocks import Block, Tab, Text, encode
@@ -45,14 +47,21 @@ class Design:
 
 @dataclass(frozen=True)
 class Item:
-    """One explorer or result on a page. The first design is the one reported."""
+    """One explorer or result on a page.
 
-    designs: Iterable[Design]
+    `designs`, given a listener, yields the reported design and then any others. `refusals` gives
+    the reason, by key, for each design that turned out to be impossible.
+    """
+
+    designs: Callable[[Listener], Iterable[Design]]
     about: Mapping[str, str] = field(default_factory=dict)
     controls: Sequence[Control] = ()
+    refusals: Mapping[Any, str] = field(default_factory=dict)
 
 
-def save_report(path: str | PathLike[str], *parts: Any, title: str | None = None) -> Path:
+def save_report(
+    path: str | PathLike[str], *parts: Any, title: str | None = None, max_designs: int = 128
+) -> Path:
     """Write explorers, results, charts and your own text on one interactive page.
 
     The page needs neither Python nor a network, and holds no data rows.
@@ -65,6 +74,8 @@ def save_report(path: str | PathLike[str], *parts: Any, title: str | None = None
         In order of appearance. Strings are Markdown; HTML in them stays text.
     title : str, optional
         The heading of the page.
+    max_designs : int
+        The most grids to fit beforehand for each risk estimate, so that its grid can be clicked.
 
     Returns
     -------
@@ -84,13 +95,16 @@ def save_report(path: str | PathLike[str], *parts: Any, title: str | None = None
     path = Path(path).expanduser()
     if not path.parent.is_dir():
         raise InputError(f'Cannot write "{path}": the folder "{path.parent}" does not exist.')
+    most = check_count("max_designs", max_designs, 1, 4096)
     budget = _DESIGN_BYTES // max(sum(not isinstance(part, str) for part in parts), 1)
     sections, data = [], []
     for part in parts:
         if isinstance(part, str):
             sections.append(f'<div class="prose">{_markdown(part)}</div>')
         else:
-            html, state = _section(_item_of(part), budget)
+            item = _item_of(part)
+            with listening(None) as listener:
+                html, state = _section(item, islice(item.designs(listener), most), budget)
             sections.append(html)
             data.append(state)
     path.write_text(_document(title or "Estimates under dataset shift", sections, data), "utf-8")
@@ -101,17 +115,17 @@ def _item_of(part: Any) -> Item:
     if hasattr(part, "_report_item"):
         return part._report_item()
     if isinstance(part, alt.TopLevelMixin):
-        return Item([Design([], {"Chart": [WholeChart(part)]})])
+        return Item(lambda _: [Design([], {"Chart": [WholeChart(part)]})])
     if not isinstance(part, Presentable):
         raise InputError(
             f"A report holds text, explorers, results and Altair charts; got {type(part).__name__}."
         )
+    if part._subject == "risk":
+        return import_module(f"{__package__}.risk_report").item_of(part)
     presenter = presenter_of(part)
-    if hasattr(presenter, "report_item"):
-        return presenter.report_item(part)
     tabs = presenter.tabs(part)
     contents = {name: build_tab(tabs, name, Tab()) for name in tabs}
-    return Item([Design(presenter.headline(part), contents)], presenter.about(part))
+    return Item(lambda _: [Design(presenter.headline(part), contents)], presenter.about(part))
 
 
 def _compressed(value: Any) -> bytes:
@@ -119,11 +133,12 @@ def _compressed(value: Any) -> bytes:
     return gzip.compress(text.encode(), mtime=0)
 
 
-def _section(item: Item, budget: int) -> tuple[str, dict[str, Any]]:
+def _section(item: Item, offered: Iterable[Design], budget: int) -> tuple[str, dict[str, Any]]:
     """The static HTML of an item, and the state that replaces it where scripts run."""
     specs: dict[str, Any] = {}
-    designs, states = [], []
-    for design in item.designs:
+    designs: list[Design] = []
+    states: list[dict[str, Any]] = []
+    for design in offered:
         tabs = {name: encode(blocks, specs) for name, blocks in design.tabs.items()}
         state = {"grid": design.grid, "headline": encode(design.headline, specs), "tabs": tabs}
         budget -= len(_compressed(state))
@@ -131,7 +146,8 @@ def _section(item: Item, budget: int) -> tuple[str, dict[str, Any]]:
             break
         designs.append(design)
         states.append(state)
-    place = {design.key: index for index, design in enumerate(designs) if design.key is not None}
+    place: dict[Any, int | str] = dict(item.refusals)
+    place |= {design.key: index for index, design in enumerate(designs) if design.key is not None}
     for design, state in zip(designs, states, strict=True):
         state["next"] = [[place.get(key) for key in row] for row in design.leads_to]
     first = designs[0]

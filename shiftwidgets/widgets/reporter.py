@@ -32,6 +32,11 @@ class Reporter:
         self._next_drawing = time.monotonic() + (0 if eager else _PAUSE_SECONDS)
         self.last: dict[str, Any] = {}
 
+    def run(self, update: Callable[[], None]) -> None:
+        """Change the widget from inside the fit, if the fit is still wanted."""
+        with self._job.current():
+            update()
+
     def __call__(
         self,
         event: Progress,

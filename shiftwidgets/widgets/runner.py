@@ -85,7 +85,7 @@ def background_warnings() -> Iterator[list[str]]:
         elif str(message) not in collected:
             collected.append(str(message))
 
-    warnings.showwarning = show  # type: ignore[assignment]
+    warnings.showwarning = show
     try:
         yield collected
     finally:

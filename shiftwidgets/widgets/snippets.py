@@ -29,7 +29,9 @@ def variable_name(value: Any) -> Source | None:
     return next(map(Source, names), None)
 
 
-def call(function: Any, positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
+def call(
+    function: Any, positional: Mapping[str, Any], keywords: Mapping[str, Any], preamble: str = ""
+) -> str:
     """A cell that calls the public `function` and shows the table; defaults are left out.
 
     `positional` maps a stand-in name, used if the object has no name of its own, to the object.
@@ -46,6 +48,7 @@ def call(function: Any, positional: Mapping[str, Any], keywords: Mapping[str, An
         *sorted(writer.imports),
         "import shiftwidgets as sw",
         "",
+        *filter(None, [preamble]),
         *(f"# {name}: the {kind} that the explorer was given" for name, kind in writer.unnamed),
         f"result = sw.{function.__name__}(",
         *(f"    {argument}," for argument in arguments),
@@ -109,13 +112,18 @@ class _Writer:
             }
             return self._constructor("sw.Shift", parts, depth)
         if kind == "Quantile":
-            return f"sw.quantile({value.q!r})"
+            given = [value.q] if value.loss is None else [value.q, value.loss]
+            return f"sw.quantile({', '.join(self.source(part, 'loss', depth) for part in given)})"
         if name := variable_name(value):
             return name
         if kind == "Timestamp":
             self.imports.add("from pandas import Timestamp")
             return repr(value)
         if isinstance(value, BaseEstimator) and not _may_be_fitted(value):
+            if kind == "Pipeline" and all(n == type(s).__name__.lower() for n, s in value.steps):
+                self.imports.add("from sklearn.pipeline import make_pipeline")
+                steps = [self.source(step, name, depth + 1) for name, step in value.steps]
+                return _wrap("make_pipeline(", steps, ")", depth)
             module = type(value).__module__.split("._")[0]
             self.imports.add(f"from {module} import {kind}")
             defaults = signature(type(value)).parameters

@@ -32,19 +32,19 @@ class _Offline:
         return {"text/html": still.to_html([WholeChart(self)])}
 
     def __or__(self, other: Any) -> Any:
-        return offline(alt.hconcat(self, other))  # type: ignore[arg-type]
+        return offline(alt.hconcat(self, other))
 
     def __and__(self, other: Any) -> Any:
-        return offline(alt.vconcat(self, other))  # type: ignore[arg-type]
+        return offline(alt.vconcat(self, other))
 
     def __add__(self, other: Any) -> Any:
-        return offline(alt.layer(self, other))  # type: ignore[arg-type]
+        return offline(alt.layer(self, other))
 
 
-class Chart(_Offline, alt.Chart): ...  # type: ignore[misc]
+class Chart(_Offline, alt.Chart): ...
 
 
-class LayerChart(_Offline, alt.LayerChart): ...  # type: ignore[misc]
+class LayerChart(_Offline, alt.LayerChart): ...
 
 
 class FacetChart(_Offline, alt.FacetChart): ...  # type: ignore[misc]

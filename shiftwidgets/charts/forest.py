@@ -1,0 +1,71 @@
+"""The forest plot: estimates with their intervals, one to a line."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from . import numbers
+from .figure import Figure
+from .style import BLUE, GREY, INK, MUTED, PAPER, VERMILION
+
+_COLOURS = {"reference": INK, "current": BLUE, "other": GREY, "alarm": VERMILION}
+_MOST_LINES_DESCRIBED = 12
+
+
+def _template(axis: str) -> Any:
+    base = alt.Chart().encode(
+        y=alt.Y("label:N", title=None, sort=alt.EncodingSortField("order", op="min")).axis(
+            labelLimit=300, labelPadding=12
+        ),
+        color=alt.Color("role:N", legend=None).scale(
+            domain=list(_COLOURS), range=list(_COLOURS.values())
+        ),
+        tooltip=[
+            alt.Tooltip("label:N", title="Line"),
+            alt.Tooltip("figures:N", title="Estimate"),
+            alt.Tooltip("detail:N", title="Detail"),
+        ],
+    )
+    scale = alt.Scale(zero=False, padding=16, nice=False)
+    guide = (
+        alt.Chart()
+        .transform_filter("datum.order == 0")
+        .mark_rule(strokeDash=[4, 4], color=MUTED)
+        .encode(x=alt.X("guide:Q", title=axis, scale=scale))
+    )
+    bars = base.mark_rule(strokeWidth=3, strokeCap="round").encode(x="ci_low:Q", x2="ci_high:Q")
+    points = base.mark_point(size=150, stroke=PAPER, strokeWidth=1.5).encode(
+        x="estimate:Q",
+        shape=alt.Shape("role:N", legend=None).scale(
+            domain=list(_COLOURS), range=["square", "circle", "circle", "triangle"]
+        ),
+    )
+    remarks = base.mark_text(align="left", dx=12).encode(
+        x=alt.value("width"), text="remark:N", color=alt.value(MUTED)
+    )
+    return alt.layer(guide, bars, points, remarks).properties(height=alt.Step(30))
+
+
+def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = None) -> Figure:
+    """Plot `lines`, top to bottom, with a dashed rule at `guide`.
+
+    `lines` has label, estimate, ci_low and ci_high. It may have role (reference, current, other
+    or alarm), remark (at the right, in place of the figures), flag (after the figures) and detail
+    (in the tooltip).
+    """
+    columns = {name: lines[name].tolist() for name in ("label", "estimate", "ci_low", "ci_high")}
+    figures = [
+        f"{numbers.number(value)} ({numbers.interval(low, high)})"
+        for _, value, low, high in zip(*columns.values(), strict=True)
+    ]
+    flags = lines["flag"] if "flag" in lines else [""] * len(lines)
+    remarks = [f"{text}  {flag}".strip() for text, flag in zip(figures, flags, strict=True)]
+    optional = {"role": "current", "remark": remarks, "detail": numbers.MISSING}
+    columns |= {name: list(lines[name]) if name in lines else v for name, v in optional.items()}
+    table = pd.DataFrame(
+        {**columns, "figures": figures, "order": range(len(lines)), "guide": guide}
+    )
+    said = [f"{label}: {text}" for label, text in zip(columns["label"], figures, strict=True)]
+    alt_text = f"Forest plot of {axis}. {'; '.join(said[:_MOST_LINES_DESCRIBED])}."
+    return Figure(_template, table, title, alt_text, (axis,))

@@ -1,0 +1,205 @@
+"""Charts of a risk estimate: the forest plot, the test, the weights and the folds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..data.errors import InputError
+from ..data.groups import OVERALL
+from ..risk.events import FoldDone
+from ..risk.result import RiskResult
+from ..risk.shift import TARGET_ONLY
+from . import numbers, risk_questions
+from .figure import Figure
+from .forest import forest
+from .style import BLUE, GREY, LINE, MUTED, ORANGE, VERMILION
+from .tried import lines_of
+
+
+def estimates(result: RiskResult) -> list[Figure]:
+    """A forest plot for each loss."""
+    return forests(result, lines_of(result, None))
+
+
+def forests(result: RiskResult, lines: pd.DataFrame) -> list[Figure]:
+    return [_forest(result, lines[lines["loss"] == loss], loss) for loss in result.losses]
+
+
+def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
+    models = lines["model"].unique()
+    if len(models) > 1:
+        lines = lines.assign(label=lines["model"] + " · " + lines["label"])
+        lines = pd.concat([lines[lines["model"] == model] for model in models])
+    flags = [f"⚠ {warning}" if warning else "" for warning in lines["warning"]]
+    of = f" of {models[0]}" if len(models) == 1 and models[0] else ""
+    title = f"{loss}{of} in {result.target}, with {result.level:.0%} intervals"
+    first = lines.iloc[0]
+    guide = first["estimate"] if first["shift"] == TARGET_ONLY and len(models) == 1 else None
+    return forest(lines.assign(flag=flags), title, loss, guide)
+
+
+def groups(result: RiskResult) -> list[Figure]:
+    """Each subgroup under the last grid, beside its target-only estimate."""
+    table = result.table()
+    if "group" not in table:
+        raise InputError("There are no subgroups: pass by=.")
+    table = table[table["shift"].isin([TARGET_ONLY, [*result.shifts][-1]])]
+    figures = []
+    for (model, loss), rows in table.groupby(["model", "loss"], sort=False):
+        rows = pd.concat([part for _, part in rows.groupby("group", sort=False)])
+        alone = rows["shift"] == TARGET_ONLY
+        lines = rows.assign(
+            label=rows["group"] + " · " + rows["shift"].mask(alone, "target only"),
+            role=np.where(alone, "other", "current"),
+        )
+        overall = rows[rows["group"] == OVERALL]["estimate"].iloc[-1]
+        title = f"{loss}{f' of {model}' if model else ''} by subgroup"
+        figures.append(forest(lines, title, str(loss), overall))
+    return figures
+
+
+def _test_template() -> Any:
+    x = alt.X(
+        "z:Q", title="test statistic z", scale=alt.Scale(nice=False), axis=alt.Axis(grid=False)
+    )
+    y = alt.Y("density:Q", axis=None, scale=alt.Scale(domain=[0, 0.48]))
+    base = alt.Chart().encode(x=x)
+    null = base.transform_filter("datum.part == 'null'").encode(y=y.stack(None))
+    tails = null.transform_filter("datum.side != 0").encode(detail="side:N")
+    seen = base.transform_filter("datum.part == 'seen'").encode(
+        y=y, tooltip=[alt.Tooltip("label:N", title="Observed")]
+    )
+    return alt.layer(
+        null.mark_area(color=LINE, line={"color": MUTED, "strokeWidth": 1}),
+        tails.mark_area(color=VERMILION, opacity=0.5),
+        seen.mark_rule(color=BLUE, strokeWidth=2.5).encode(y2=alt.datum(0)),
+        seen.mark_point(color=BLUE, size=90),
+        seen.mark_text(
+            align=alt.expr("datum.z > 0 ? 'right' : 'left'"),
+            dx=alt.expr("datum.z > 0 ? -10 : 10"),
+            fontWeight=600,
+        ).encode(text="label:N"),
+    ).properties(height=170)
+
+
+def test(result: RiskResult, shift: str | None = None) -> Figure:
+    """The test statistic against its distribution if the grid is true."""
+    table = result.table()
+    rows = table[table["shift"] == result._shift(shift)].dropna(subset="z")
+    if rows.empty:
+        raise InputError("There is no test: it needs target labels, and something shared.")
+    row, critical = rows.iloc[0], float(ndtri((1 + result.level) / 2))
+    z = np.sort([*np.linspace(-4, 4, 41), -critical, critical])
+    null = {"z": z, "density": np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)}
+    null["side"] = np.sign(z) * (np.abs(z) >= critical)
+    label = f"z = {row['z']:.2f}, {numbers.p_phrase(row['p_value'])}"
+    seen = {"part": "seen", "z": np.clip(row["z"], -12, 12), "density": 0.45, "label": label}
+    drawn = pd.concat([pd.DataFrame({"part": "null", **null}), pd.DataFrame([seen])])
+    said = f"The observed statistic is {label}; the test rejects beyond ±{critical:.2f}."
+    return Figure(_test_template, drawn, "The statistic, against what a true grid would give", said)
+
+
+def _overlap_template() -> Any:
+    return (
+        alt.Chart()
+        .mark_rect(opacity=0.6)
+        .encode(
+            x=alt.X("low:Q", title="weight (log scale)")
+            .scale(type="log", nice=False)
+            .axis(grid=False, format="~g"),
+            x2="high:Q",
+            y=alt.Y("share:Q", title="share of rows").axis(format="%"),
+            y2=alt.datum(0),
+            color=alt.Color("side:N", title=None).scale(
+                domain=["target", "sources"], range=[BLUE, ORANGE]
+            ),
+            tooltip=[
+                alt.Tooltip("side:N", title="Rows"),
+                alt.Tooltip("low:Q", title="Weight from", format=".3~g"),
+                alt.Tooltip("high:Q", title="to", format=".3~g"),
+                alt.Tooltip("share:Q", title="Share", format=".1%"),
+            ],
+        )
+        .properties(height=170)
+    )
+
+
+def overlap(result: RiskResult, shift: str | None = None) -> list[Figure]:
+    """For each block that is reweighted, the weights in the target and in its sources."""
+    bins, table = result.weight_bins(shift), result.overlap()
+    if bins.empty:
+        raise InputError("No rows are reweighted: no block after the first is shared.")
+    return [
+        Figure(
+            _overlap_template,
+            bins[(bins["block"] == row.block) & (bins["share"] > 0)],
+            f"Weights for the block “{row.block}”",
+            f"Histograms of the weights. {row.source_rows:,} source rows have an effective size "
+            f"of {row.effective_n:,.0f}, and the overlap is {'poor' if row.poor else 'adequate'}.",
+        )
+        for row in table[table["shift"] == result._shift(shift)].itertuples()
+    ]
+
+
+def _fold_template(loss: str) -> Any:
+    base = alt.Chart().encode(
+        x=alt.X("step:O", title="fold", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
+        tooltip=[
+            alt.Tooltip("step:O", title="Fold"),
+            alt.Tooltip("estimate:Q", title="This fold", format=".4~g"),
+            alt.Tooltip("running:Q", title="So far", format=".4~g"),
+        ],
+    )
+    series = alt.Scale(domain=["this fold alone", "all folds so far"], range=[GREY, BLUE])
+
+    def named(name: str) -> Any:
+        layer = base.transform_calculate(series=repr(name))
+        return layer.encode(color=alt.Color("series:N", title=None, scale=series))
+
+    y = alt.Y("estimate:Q", title=loss, scale=alt.Scale(zero=False, padding=14))
+    running = named("all folds so far").encode(y="running:Q")
+    return alt.layer(
+        base.mark_point(opacity=0),
+        named("this fold alone").mark_point(size=110).encode(y=y),
+        running.mark_line(strokeWidth=2),
+        running.mark_point(size=45, shape="square"),
+    ).properties(height=180)
+
+
+def _fold_figure(folds: pd.DataFrame, steps: int, loss: str) -> Figure:
+    """Folds still to come keep their place on the axis."""
+    table = (
+        folds[["estimate", "running"]].astype(float).reset_index(drop=True).reindex(range(steps))
+    )
+    said = f"Estimates by fold: {', '.join(map(numbers.number, folds['estimate']))}."
+    table = table.assign(step=range(1, steps + 1))
+    return Figure(_fold_template, table, "The estimate, fold by fold", said, (loss,))
+
+
+def fold_figure(events: Sequence[FoldDone], loss: str) -> Figure:
+    """The folds of a fit that is still running."""
+    steps = events[-1].folds * events[-1].repeat
+    return _fold_figure(pd.DataFrame(map(vars, events)), steps, loss)
+
+
+def folds(result: RiskResult, shift: str | None = None) -> Figure:
+    """Each fold's estimate, and the running one."""
+    table = result.folds()
+    table = table[table["shift"] == result._shift(shift)]
+    if table.empty:
+        raise InputError("There are no folds: this estimate is a plain mean of the target's rows.")
+    return _fold_figure(table, len(table), result.losses[0])
+
+
+CHARTS = {
+    "estimates": estimates,
+    "test": test,
+    "overlap": overlap,
+    "folds": folds,
+    "groups": groups,
+    **risk_questions.CHARTS,
+}

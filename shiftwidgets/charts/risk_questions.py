@@ -1,0 +1,298 @@
+"""Charts for the questions that follow a risk estimate."""
+
+import math
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from ..data.errors import InputError
+from ..data.groups import OVERALL
+from ..risk.planning import OPTIONS
+from ..risk.result import RiskResult
+from ..risk.shift import TARGET_ONLY
+from . import numbers
+from .figure import Figure
+from .forest import forest
+from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
+
+
+def leaderboard(table: pd.DataFrame) -> Figure:
+    lines = table.assign(
+        label=table["rank"].astype(str) + ". " + table["model"],
+        role=np.where(table["could_be_best"], "current", "other"),
+        detail=np.where(table["could_be_best"], "could be the best", "another is surely better"),
+    )
+    return forest(lines, "Models, with intervals that all hold at once", table["loss"].iloc[0])
+
+
+def comparison(table: pd.DataFrame, new: Any, old: Any, ratio: bool) -> list[Figure]:
+    if "group" in table:
+        table = table[table["group"] == OVERALL]
+    alone = table["shift"] == TARGET_ONLY
+    lines = table.assign(
+        label=table["shift"].mask(alone, "target only"),
+        role=np.where(alone, "reference", "current"),
+        detail=table["p_value"].map(numbers.p_phrase),
+    )
+    title = f"{new} {'divided by' if ratio else 'minus'} {old}, on the same rows"
+    axis = "ratio of" if ratio else "difference in"
+    return [
+        forest(rows, title, f"{axis} {loss}", float(ratio))
+        for loss, rows in lines.groupby("loss", sort=False)
+    ]
+
+
+def _calibration_template() -> Any:
+    x = alt.X("predicted:Q", title="mean prediction", scale=alt.Scale(zero=False, padding=12))
+    y = alt.Y("observed:Q", title="mean outcome in the target").scale(zero=False, padding=8)
+    bins = alt.Chart().encode(
+        x=x,
+        tooltip=[
+            alt.Tooltip("predicted:Q", title="Predicted", format=".3~g"),
+            alt.Tooltip("observed:Q", title="Observed", format=".3~g"),
+            alt.Tooltip("interval:N", title="Interval"),
+            alt.Tooltip("share:Q", title="Share of the target", format=".0%"),
+        ],
+    )
+    return alt.layer(
+        bins.mark_line(color=BLUE, strokeWidth=1.5).encode(y=y),
+        alt.Chart()
+        .mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
+        .encode(x=x, y="predicted:Q"),
+        bins.mark_rule(color=BLUE, strokeWidth=2.5, strokeCap="round").encode(
+            y="ci_low:Q", y2="ci_high:Q"
+        ),
+        bins.mark_point(color=BLUE, size=110, stroke=PAPER).encode(y=y),
+    ).properties(height=280)
+
+
+def calibration(table: pd.DataFrame) -> Figure:
+    pairs = (
+        f"predicted {numbers.number(row.predicted)}, observed {numbers.number(row.observed)}"
+        for row in table.itertuples()
+    )
+    drawn = table.assign(interval=list(map(numbers.interval, table["ci_low"], table["ci_high"])))
+    title = f"Calibration of {table['model'].iloc[0]}; the dashed line is perfect"
+    return Figure(_calibration_template, drawn, title, f"Calibration curve: {'; '.join(pairs)}.")
+
+
+def _cells_template() -> Any:
+    verdicts = ["not flagged", "flagged"]
+    base = alt.Chart().encode(
+        x=alt.X("gain:Q", title="variance that this cell alone removes")
+        .axis(format="%")
+        .scale(padding=16),
+        y=alt.Y("z:Q", title="evidence of bias (z)").scale(padding=14),
+        tooltip=[
+            alt.Tooltip("population:N", title="Population"),
+            alt.Tooltip("block:N", title="Block"),
+            alt.Tooltip("gain:Q", title="Gain", format=".0%"),
+            alt.Tooltip("p_adjusted:Q", title="Adjusted p", format=".2~g"),
+        ],
+    )
+    return alt.layer(
+        base.mark_point(size=100, stroke=PAPER).encode(
+            color=alt.Color("verdict:N", title=None).scale(
+                domain=verdicts, range=[BLUE, VERMILION]
+            ),
+            shape=alt.Shape("verdict:N", title=None).scale(
+                domain=verdicts, range=["circle", "triangle"]
+            ),
+        ),
+        base.mark_text(dy=-12, limit=160).encode(text="label:N"),
+    ).properties(height=240)
+
+
+def cells(table: pd.DataFrame) -> Figure:
+    if table.empty:
+        raise InputError("No cell of this grid can be tested on its own.")
+    names = table["population"] + ", " + table["block"]
+    worst = table["flagged"] & (table["z"].abs().rank(ascending=False, method="first") <= 5)
+    drawn = table.assign(
+        verdict=np.where(table["flagged"], "flagged", "not flagged"),
+        label=names.where(worst | (len(table) <= 8), ""),
+    )
+    said = (
+        f"{len(table)} cells were tested. Flagged: {'; '.join(names[table['flagged']]) or 'none'}."
+    )
+    return Figure(_cells_template, drawn, "What each cell buys, and the evidence against it", said)
+
+
+def _sensitivity_template(loss: str) -> Any:
+    def part(name: str) -> Any:
+        return alt.Chart().transform_filter(f"datum.part == '{name}'")
+
+    x = alt.X("violation:Q", title="bias allowed for", scale=alt.Scale(nice=False))
+    low = alt.Y("ci_low:Q", title=loss, scale=alt.Scale(zero=False, padding=18))
+    limits = [
+        alt.Tooltip("violation:Q", title="Bias allowed for", format=".3~g"),
+        alt.Tooltip("ci_low:Q", title="From", format=".3~g"),
+        alt.Tooltip("ci_high:Q", title="to", format=".3~g"),
+    ]
+    chosen = part("chosen").encode(x=x, tooltip=limits)
+    tip = part("tip").encode(x=x, y="estimate:Q")
+    missed = part("missed").encode(x=x)
+    return alt.layer(
+        part("band").mark_area(color=BLUE, opacity=0.16).encode(x=x, y=low, y2="ci_high:Q"),
+        part("reference").mark_rule(color=VERMILION, strokeWidth=1.5).encode(y="estimate:Q"),
+        missed.mark_rule(color=MUTED, strokeDash=[4, 4]),
+        missed.mark_text(align="right", dx=-6, dy=-8, color=MUTED).encode(
+            text="label:N", y=alt.value("height")
+        ),
+        tip.mark_point(color=VERMILION, shape="diamond", size=130),
+        tip.mark_text(dy=-13, align="left", fontWeight=600).encode(text="label:N"),
+        chosen.mark_rule(color=BLUE, strokeWidth=3, strokeCap="round").encode(
+            y=low, y2="ci_high:Q"
+        ),
+        chosen.mark_point(color=BLUE, size=130, stroke=PAPER).encode(y="estimate:Q"),
+    ).properties(height=220)
+
+
+def round_reference(row: Any) -> float:
+    """A round value a little above the interval, until the user names one that matters."""
+    width = row["ci_high"] - row["ci_low"]
+    if not width > 0:
+        raise InputError("This estimate has no interval to widen.")
+    digits = -math.floor(math.log10(width / 2))
+    return round(math.ceil((row["ci_high"] + width / 5) * 10**digits) / 10**digits, digits)
+
+
+def violations(row: Any) -> list[float]:
+    """Round steps that pass both the tipping point and the bias that the test could miss."""
+    reach = np.nanmax([row["tipping_point"], row["detectable"], row["ci_high"] - row["ci_low"]])
+    step = float(f"{1.3 * reach / 20:.1g}")
+    return [step * index for index in range(math.ceil(1.25 * reach / step) + 1)]
+
+
+def sensitivity(table: pd.DataFrame, chosen: int, reference: float, loss: str) -> Figure:
+    """The interval against the bias allowed for; row `chosen` of the table is marked."""
+    rows = table[["violation", "estimate", "ci_low", "ci_high"]].to_dict("records")
+    tipping, missed = table["tipping_point"].iloc[0], table["detectable"].iloc[0]
+    parts = [
+        *({"part": "band", **row} for row in (*rows[:-1:3], rows[-1])),
+        {"part": "chosen", **rows[chosen]},
+        {"part": "reference", "estimate": reference},
+        {"part": "missed", "violation": missed, "label": "the test could miss this much"},
+    ]
+    if tipping > 0:
+        label = f"tips at {numbers.number(tipping)}"
+        parts.append({"part": "tip", "violation": tipping, "estimate": reference, "label": label})
+    row = rows[chosen]
+    said = (
+        f"Allowing for a bias of {row['violation']:.3g}, the interval is "
+        f"{numbers.interval(row['ci_low'], row['ci_high'])}. It reaches {reference:g} at a bias "
+        f"of {numbers.number(tipping)}."
+    )
+    title = "The interval, if the assumption is off"
+    return Figure(_sensitivity_template, pd.DataFrame(parts), title, said, (loss,))
+
+
+def _gain_template(has_baseline: bool) -> Any:
+    whole = "target-only's" if has_baseline else "the"
+    return (
+        alt.Chart()
+        .mark_bar(size=26, stroke=PAPER)
+        .encode(
+            x=alt.X("share:Q", title=f"share of {whole} variance").axis(format="%"),
+            y=alt.Y("bar:N", title=None, sort=["target only", "this grid"]),
+            color=alt.Color(
+                "block:N", title="due to", sort=alt.EncodingSortField("order", op="min")
+            ),
+            order="order:Q",
+            tooltip=[
+                alt.Tooltip("block:N", title="Block"),
+                alt.Tooltip("share:Q", title="Share", format=".1%"),
+            ],
+        )
+        .properties(height=110)
+    )
+
+
+def gain(table: pd.DataFrame) -> Figure:
+    has_baseline = table["target_only"].notna().all()
+    whole = table["target_only" if has_baseline else "remaining"].sum()
+    bars = {"target only": "target_only"} if has_baseline else {}
+    drawn = pd.concat(
+        pd.DataFrame(
+            {
+                "bar": bar,
+                "block": table["block"],
+                "share": table[column] / whole,
+                "order": table.index,
+            }
+        )
+        for bar, column in {**bars, "this grid": "remaining"}.items()
+    )
+    parts = (f"{row.bar}, {row.block}: {numbers.percent(row.share)}" for row in drawn.itertuples())
+    said = f"Shares of the variance. {'; '.join(parts)}."
+    return Figure(
+        _gain_template, drawn, "Where the variance comes from", said, (bool(has_baseline),)
+    )
+
+
+def _plan_template() -> Any:
+    legend = {"title": None, "sort": list(OPTIONS)}
+    base = alt.Chart().encode(
+        x=alt.X("added:Q", title="rows added (log scale)")
+        .scale(type="log", nice=False)
+        .axis(format="~s", grid=False),
+        y=alt.Y("width:Q", title="expected width of the interval"),
+        color=alt.Color("option:N", **legend).scale(
+            domain=list(OPTIONS), range=[BLUE, ORANGE, GREEN]
+        ),
+        tooltip=[
+            alt.Tooltip("option:N", title="More"),
+            alt.Tooltip("added:Q", title="Rows added", format=","),
+            alt.Tooltip("width:Q", title="Width", format=".3~g"),
+        ],
+    )
+    shapes = alt.Shape("option:N", **legend).scale(domain=list(OPTIONS))
+    return alt.layer(base.mark_line(), base.mark_point(size=36).encode(shape=shapes)).properties(
+        height=220
+    )
+
+
+def plan(table: pd.DataFrame) -> Figure:
+    ends = (
+        f"{row.added:,} more {row.option}: {numbers.number(row.width)}"
+        for row in table.groupby("option", sort=False).tail(1).itertuples()
+    )
+    said = f"Expected width of the interval with {'; '.join(ends)}."
+    return Figure(_plan_template, table[table["added"] > 0], "What more data would buy", said)
+
+
+def _compare(
+    result: RiskResult, new: Any = None, old: Any = None, ratio: bool = False
+) -> list[Figure]:
+    if len(result.models) < 2:
+        raise InputError("A comparison needs two models: pass model= with a list or dict.")
+    new = result.models[0] if new is None else new
+    old = next(name for name in result.models if name != new) if old is None else old
+    return comparison(result.compare(new, old, ratio=ratio), new, old, ratio)
+
+
+def _sensitivity(
+    result: RiskResult, violation: float = 0.0, reference: float | None = None, **which: Any
+) -> Figure:
+    if reference is None:
+        reference = round_reference(result.sensitivity(**which).iloc[0])
+    stops = sorted(
+        {*violations(result.sensitivity(reference=reference, **which).iloc[0]), violation}
+    )
+    table = result.sensitivity(stops, reference=reference, **which)
+    return sensitivity(
+        table, stops.index(violation), reference, which.get("loss") or result.losses[0]
+    )
+
+
+CHARTS = {
+    "compare": _compare,
+    "leaderboard": lambda result, **options: leaderboard(result.leaderboard(**options)),
+    "calibration": lambda result, **options: calibration(result.calibration(**options)),
+    "cells": lambda result, **options: cells(result.cell_tests(**options)),
+    "sensitivity": _sensitivity,
+    "gain": lambda result, **options: gain(result.gain_split(**options)),
+    "plan": lambda result, **options: plan(result.plan(**options)),
+}

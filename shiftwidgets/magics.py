@@ -1,0 +1,212 @@
+"""The `%shift` magic. It imports nothing heavy until a command runs."""
+
+import argparse
+import keyword
+import shlex
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, NoReturn
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_magic, magics_class
+from IPython.display import display
+
+from .data.errors import InputError, listing
+
+_MANY: dict[str, Any] = {"nargs": "+", "metavar": "NAME"}
+_COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
+_SEED = {"--seed": {"type": int, "dest": "random_state", "metavar": "N", "help": "random seed"}}
+_JOBS = {"--n-jobs": {"type": int, "metavar": "N", "help": "workers; -1 for all cores"}}
+_STUDY: dict[str, dict[str, Any]] = {
+    "--outcome": {**_COLUMN, "help": "the outcome"},
+    "--features": {**_MANY, "help": "the feature columns"},
+    "--positive": {"metavar": "LABEL", "help": "the outcome's event label"},
+    "--by": {**_MANY, "help": "columns that define subgroups"},
+    "--cluster": {**_COLUMN, "help": "cluster ids"},
+    "--strata": {**_COLUMN, "help": "sampling strata"},
+    "--folds": {"metavar": "N", "help": "a number of folds, or a column of fold ids"},
+    "--level": {"type": float, "metavar": "P", "help": "confidence level, such as 0.9"},
+    "--outcome-learner": {"metavar": "VARIABLE", "help": "a scikit-learn estimator"},
+    "--propensity-learner": {"metavar": "VARIABLE", "help": "a scikit-learn classifier"},
+    **_SEED,
+    **_JOBS,
+}
+_COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
+    "demo": ("the risk explorer on built-in real data, already running", {}),
+    "risk": (
+        "how well a model does in a small target population",
+        {
+            "data": {"help": "a table with all populations"},
+            "--population": {**_COLUMN, "help": "the column that names each row's population"},
+            "--target": {"metavar": "LABEL", "help": "the target population"},
+            "--model": {**_MANY, "help": "prediction columns, or variables that hold models"},
+            "--loss": {**_MANY, "help": "brier, log_loss, error, auc, mean, ... or a variable"},
+            "--shift": {**_MANY, "help": "a preset such as covariate, or a variable with a Shift"},
+            "--loss-column": {**_COLUMN, "help": "a precomputed loss, in place of model and loss"},
+            "--weights": {**_COLUMN, "help": "row weights"},
+            "--threshold": {"type": float, "metavar": "P", "help": "the decision threshold"},
+            "--repeats": {"type": int, "metavar": "N", "help": "repeats of the cross-fitting"},
+            **_STUDY,
+        },
+    ),
+    "adapt": (
+        "the mean outcome in targets that have no labels",
+        {
+            "source": {"help": "the labelled table"},
+            "targets": {"nargs": "+", "help": "target tables, or one dict of them"},
+            "--method": {**_MANY, "help": "mcboost, ipsw, doubly_robust, ..."},
+            "--auditor": {"metavar": "NAME", "help": "ridge, tree, ... or a variable"},
+            "--source-weights": {**_COLUMN, "help": "the source's row weights"},
+            "--target-weights": {**_COLUMN, "help": "the targets' row weights"},
+            **_STUDY,
+        },
+    ),
+    "simulate": (
+        "sampling distributions and coverage, where the truth is known",
+        {
+            "--scenario": {"metavar": "NAME", "help": "what to simulate"},
+            "--n-target": {"type": int, "metavar": "N", "help": "target rows"},
+            "--n-source": {"type": int, "metavar": "N", "help": "source rows"},
+            "--noise": {"type": float, "metavar": "X", "help": "noise in the outcome"},
+            "--model-quality": {"type": float, "metavar": "X", "help": "0 is useless, 1 the truth"},
+            "--violation": {"type": float, "metavar": "X", "help": "how false the assumption is"},
+            "--replicates": {"type": int, "metavar": "N", "help": "simulated data sets"},
+            **_SEED,
+            **_JOBS,
+        },
+    ),
+}
+_COLUMN_FLAGS = "population outcome features by cluster strata weights loss_column source_weights"
+_VARIABLE_FLAGS = "loss shift auditor outcome_learner propensity_learner"
+# These keep our meaning even where a user has imported, say, scikit-learn's `log_loss`.
+_OUR_WORDS = "log_loss auc mean error accuracy precision recall specificity f1 brier ridge label"
+
+
+class _HelpShown(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        raise _HelpShown
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="%shift",
+        description="Open an explorer. What the flags leave out is picked in the widget.",
+        epilog="Example: %shift risk patients --population site --target Durban --outcome hiv",
+    )
+    commands = parser.add_subparsers(dest="command", title="commands")
+    for name, (summary, arguments) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        for flag, options in arguments.items():
+            command.add_argument(flag, **options)
+        command.add_argument("-o", "--output", metavar="NAME", help="bind the widget to a variable")
+    return parser
+
+
+@magics_class
+class ShiftMagics(Magics):
+    """Holds `%shift`."""
+
+    @line_magic
+    def shift(self, line: str) -> None:
+        """Open an explorer.
+
+            %shift demo
+            %shift risk patients --population site --target Durban --outcome hiv --model score
+            %shift adapt study census --outcome died
+            %shift simulate
+
+        Every flag is optional: what is missing is picked in the widget. `-o NAME` binds the
+        widget to a variable, and `%shift COMMAND --help` lists a command's flags.
+        """
+        try:
+            words = shlex.split(line)
+        except ValueError as error:
+            raise UsageError(f"{error} in `%shift {line}`.") from None
+        try:
+            parsed = vars(_parser().parse_args(["--help"] if words in ([], ["help"]) else words))
+        except _HelpShown:
+            return
+        flags = {name: value for name, value in parsed.items() if value is not None}
+        output = flags.pop("output", None)
+        if output is not None and (not output.isidentifier() or keyword.iskeyword(output)):
+            raise UsageError(f'-o needs the name of a variable; got "{output}".')
+        try:
+            explorer = self._explorer(flags.pop("command"), flags)
+        except InputError as error:
+            raise UsageError(str(error)) from None
+        if output is not None:
+            self._variables[output] = explorer
+        display(explorer)
+
+    @property
+    def _variables(self) -> dict[str, Any]:
+        assert self.shell is not None
+        return self.shell.user_ns
+
+    def _explorer(self, command: str, flags: dict[str, Any]) -> Any:
+        sw = import_module("shiftwidgets")
+        if command == "simulate":
+            return sw.SimulationExplorer(**flags)
+        if command == "demo":
+            return sw.RiskExplorer._demo()
+        if command == "risk":
+            data = self._table(flags.pop("data"))
+            return sw.RiskExplorer(data, **self._resolve(flags, data))
+        source = self._table(flags.pop("source"))
+        targets = {name: self._table(name) for name in flags.pop("targets")}
+        first = next(iter(targets.values()))
+        given = first if len(targets) == 1 and isinstance(first, dict) else targets
+        return sw.AdaptExplorer(source, given, **self._resolve(flags, source))
+
+    def _table(self, name: str) -> Any:
+        if name in self._variables:
+            return self._variables[name]
+        tables = [
+            known
+            for known, value in self._variables.items()
+            if type(value).__name__ in ("DataFrame", "Table") and not known.startswith("_")
+        ]
+        if name.lower().endswith((".csv", ".gz", ".xlsx", ".parquet")):
+            hint = "Read the file into a variable first, as with pandas.read_csv."
+        else:
+            close = get_close_matches(name, tables) or tables
+            hint = f"Tables here: {listing(close)}." if close else "Load a table first."
+        raise UsageError(f'There is no variable "{name}". {hint}')
+
+    def _resolve(self, flags: dict[str, Any], table: Any) -> dict[str, Any]:
+        """Turn words into the columns, variables and numbers that they name."""
+        names = getattr(table, "column_names", None) or getattr(table, "columns", [])
+        columns = {str(name): name for name in names}
+
+        def one(flag: str, word: str) -> Any:
+            if flag in (*_COLUMN_FLAGS.split(), "model") and word in columns:
+                return columns[word]
+            if flag == "folds":
+                return int(word) if word.isdecimal() else columns.get(word, word)
+            variable = self._variables.get(word)
+            is_object = (
+                callable(variable) or hasattr(variable, "fit") or hasattr(variable, "blocks")
+            )
+            if flag in _VARIABLE_FLAGS.split() and word in _OUR_WORDS.split():
+                return word
+            return variable if is_object and flag in (*_VARIABLE_FLAGS.split(), "model") else word
+
+        resolved = {}
+        for flag, given in flags.items():
+            if isinstance(given, list):
+                words = [
+                    w for text in given for w in ([text] if text in columns else text.split(","))
+                ]
+                values = {word: one(flag, word) for word in words if word}
+                named = flag == "model" and any(v is not columns.get(w) for w, v in values.items())
+                resolved[flag] = values if named else list(values.values())
+            else:
+                resolved[flag] = one(flag, given) if isinstance(given, str) else given
+        return resolved
