@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.arrays import FloatArray
-from ..data.errors import InputError, check_count, check_fraction, listing
+from ..data.errors import InputError, check_fraction, listing
 from ..data.notes import Note, warn_of
 from ..data.schema import read_like
 from ..data.table import as_frame, as_list
 from ..data.text import label_key
+from ..learning.folds import as_seed
 from ..learning.learners import check_learner
 from ..learning.parallel import one_thread
 from ..learning.progress import Listener, listening
@@ -63,7 +64,7 @@ class Adapter:
         check_learner(outcome_learner, "outcome_learner")
         self._settings = Settings(auditor, **boosting)
         self._learner = outcome_learner
-        self._seed = check_count("random_state", random_state, 0, 2**32 - 1)
+        self._seed = as_seed(random_state)
         self._contents: Contents | None = None
         self._notes: tuple[Note, ...] = ()
 

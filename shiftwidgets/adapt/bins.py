@@ -69,7 +69,10 @@ def cut_points(values: FloatArray, order: IntArray, pieces: int) -> FloatArray:
     points = np.minimum(sample[np.arange(1, pieces) * len(sample) // pieces], below_top)
     spread = (points[-1] - points[0]) or (sample[-1] - sample[0])
     digits = 1 - int(np.floor(np.log10(spread / 3)))
-    return np.unique([round(point, digits) for point in points.tolist()])
+    # Upward, so that the rows tied at a quantile stay on its lower side.
+    rounded = np.array([round(point, digits) for point in points.tolist()])
+    raised = rounded + 10.0**-digits * (rounded < points)
+    return np.unique([round(point, digits) for point in raised.tolist()])
 
 
 def _cut_numbers(values: FloatArray, order: IntArray) -> tuple[IntArray, FloatArray]:

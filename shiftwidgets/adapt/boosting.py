@@ -16,6 +16,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, check_count, listing
 from ..learning.progress import Listener, ignore
 from .auditors import Auditor, Residuals, Sample, auditors_for
+from .bins import cut_points
 from .conditions import Condition
 from .rounds import Round
 from .trace import Observer, Record, RoundProgress
@@ -166,9 +167,7 @@ class _Fit:
         if isinstance(buckets, str) or buckets == 1:
             parts = [lane.train]
         else:
-            # Rounded, so that no edge is one row's prediction and ties fall on one side.
-            quantiles = np.quantile(scores, np.arange(1, buckets) / buckets)
-            cuts = np.unique([float(f"{edge:.3g}") for edge in quantiles])
+            cuts = cut_points(lane.prediction, lane.train, buckets)
             edges = [None, *cuts.tolist(), None]
             bucket = np.searchsorted(cuts, scores)
             parts = [lane.train[bucket == at] for at in range(len(cuts) + 1)]
@@ -208,7 +207,7 @@ class _Fit:
             curvature = pull @ (self.update.slope(moved) * direction)
             if curvature <= 0:
                 return 1.0
-            steps.append(steps[-1] + pull @ (self.sample.y[rows] - moved) / curvature)
+            steps.append(steps[-1] + float(pull @ (self.sample.y[rows] - moved) / curvature))
             moved = self.update.move(start, steps[-1] * direction)
         return float(np.clip(steps[-1] / steps[1], 0.25, 2)) if steps[1] > 0 else 1.0
 
@@ -270,10 +269,10 @@ def boost(
     seed: int,
     listener: Listener = ignore,
 ) -> Boosted:
-    """Multicalibrate. `start(rows)` predicts every row, having seen at most the outcomes of `rows`."""
+    """Multicalibrate. `start(rows)` predicts every row, having learnt from `rows` at most."""
     auditors = auditors_for(settings.auditor, bool(groups))
     update = settings.update_for(sample)
-    lanes = [_Lane(train, held, update.bound(start(train))) for train, held in _splits(sample)]
+    lanes = [_Lane(train, held, update.open(start(train))) for train, held in _splits(sample)]
     fit = _Fit(sample, settings, update, groups, lanes, seed, listener)
     fit.run(auditors)
     return Boosted(update, tuple(fit.rounds), tuple(fit.records), lanes[0].prediction)

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.arrays import FloatArray, IntArray
 from ..data.columns import kish_scaled
 from ..data.errors import InputError
 from ..inference.estimate import Estimate
 from ..inference.sampling import Sampling, nest
 from .propensity import SCORE_FLOOR, LinearDesign, Pair, Propensity, fit_logistic, fit_with_learner
 from .rows import Line, line
-from .source import check_clusters
 from .source_fits import SourceFits
 from .support import Gap
 from .tally import Tally
@@ -23,6 +22,7 @@ from .weighting import Weighting, inverse_odds, kernel_weighted, subclassified, 
 
 _DEFAULT_TRIM, _DEFAULT_CLASSES = 0.99, 5
 _MIN_GROUP_ROWS = 2
+_UNMATCHED_WORTH_A_WORD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,32 +82,30 @@ class Comparison:
     def naive(self, group: Group) -> Line:
         sample = self.fits.sample
         weights = sample.weights * group.among(sample.columns)
-        if empty := self._lacks_rows(group, weights, needs_target=False):
+        if empty := self.lacks_rows(group, weights, needs_target=False):
             return empty
         mean = weights @ sample.y / weights.sum()
         influence = weights * (sample.y - mean) / weights.sum()
         sampling = Sampling(weights, weights > 0, sample.clusters, sample.strata)
-        return self._line(group, mean, influence, weights, sampling=sampling)
+        return self.line(group, mean, influence, weights, sampling=sampling)
 
     def weighted(self, group: Group, weighting: Weighting, approximates: bool = False) -> Line:
         """`approximates` marks weights that stand in for the inverse odds, and so have a bias."""
         sample = self.fits.sample
         members = group.among(sample.columns)
-        if empty := self._lacks_rows(group, weighting.weights * members):
+        if empty := self.lacks_rows(group, weighting.weights * members):
             return empty
         mean, *influence = weighting.mean(sample.y, members)
         bias = 0.0
         if approximates:
-            bias = mean - np.average(sample.y, weights=self.ipsw.weights * members)
+            bias = mean - float(np.average(sample.y, weights=self.ipsw.weights * members))
         weights = weighting.weights * members
-        return self._line(
-            group, mean, np.concatenate(influence), weights, bias, weighting.unmatched
-        )
+        return self.line(group, mean, np.concatenate(influence), weights, bias, weighting.unmatched)
 
     def own_model(self, group: Group) -> Line:
         """Inverse odds from a propensity model of the group alone."""
         members, pair = group.among(self.fits.sample.columns), self.pair
-        if empty := self._lacks_rows(group, members):
+        if empty := self.lacks_rows(group, members):
             return empty
         if group.at is None:
             return self.weighted(group, self.ipsw)
@@ -126,34 +124,45 @@ class Comparison:
         )
 
     def chen_li_wu(self, group: Group, weighting: Weighting) -> Line:
-        sample, pair = self.fits.sample, self.pair
+        sample = self.fits.sample
         members = group.among(sample.columns)
         weights = weighting.weights * members
-        if empty := self._lacks_rows(group, weights):
+        if empty := self.lacks_rows(group, weights):
             return empty
         fitted, imputed = self._predictions
         # A model's own residuals may be near zero, so the noise is judged from honest ones.
         residual = sample.y - self.fits.start.on_sample
         honest, on_source, on_target = weighting.mean(residual, members)
         correction = np.average(sample.y - fitted, weights=weights)
-        shares = pair.target_weights * group.members / (pair.target_weights @ group.members)
-        # Whatever imbalance the weights leave, the outcome model's own noise passes through.
-        imbalance = pair.target.sum(shares) - pair.source.sum(weights / weights.sum())
-        on_source += sample.weights * residual * pair.source.times(self.fits.bread @ imbalance)
+        shares = self._shares(group)
+        on_source += residual * self.leverage(group, weights / weights.sum())
         on_target += shares * (imputed - shares @ imputed)
         influence = np.concatenate([on_source, on_target])
-        return self._line(
-            group, shares @ imputed + correction, influence, weights, correction - honest
+        return self.line(
+            group, float(shares @ imputed + correction), influence, weights, correction - honest
         )
 
-    def _lacks_rows(
+    def _shares(self, group: Group) -> FloatArray:
+        weights = self.pair.target_weights * group.members
+        return weights / weights.sum()
+
+    def leverage(self, group: Group, weights: FloatArray) -> FloatArray:
+        """Each source residual's pull, through the outcome model, on a doubly robust mean.
+
+        It vanishes where `weights` balance the group, which those from a small target do not.
+        """
+        pair = self.pair
+        imbalance = pair.target.sum(self._shares(group)) - pair.source.sum(weights)
+        return pair.source_weights * pair.source.times(self.fits.bread @ imbalance)
+
+    def lacks_rows(
         self, group: Group, weights: np.ndarray, needs_target: bool = True
     ) -> Line | None:
-        count = np.count_nonzero(weights)
+        count = int(np.count_nonzero(weights))
         if count < _MIN_GROUP_ROWS:
             return Line(group.label, None, count, f"not covered: {count} source rows")
-        if needs_target and group.members.sum() < _MIN_GROUP_ROWS:
-            return Line(group.label, None, count, "one target row gives no interval")
+        if needs_target and (lack := self.counted.lack(self.counted.cells[group.key])):
+            return Line(group.label, None, count, lack)
         clusters = self.fits.sample.clusters
         if clusters is not None and np.ptp(clusters[weights > 0]) == 0:
             return Line(group.label, None, count, "not covered: one source cluster")
@@ -163,14 +172,14 @@ class Comparison:
         cell, fields = self.counted.cells[group.key], self.fits.source.description.fields
         return self.fits.support.gap(cell.support / cell.weight, cell.effective_rows, fields)
 
-    def _line(
+    def line(
         self,
         group: Group,
         mean: float,
         influence: FloatArray,
         weights: FloatArray,
         bias: float = 0.0,
-        unmatched: BoolArray | None = None,
+        unmatched: np.ndarray | None = None,
         sampling: Sampling | None = None,
     ) -> Line:
         source, gap = self.fits.source.description, self.gap(group)
@@ -178,7 +187,7 @@ class Comparison:
             share = float(np.average(unmatched, weights=self.target.weights * group.members))
             if share > gap.share:
                 text = f"not covered: no source row resembles {share:.0%} of the rows"
-                gap = Gap(share, text if share >= Gap.WORTH_A_WORD else gap.text)
+                gap = Gap(share, text if share >= _UNMATCHED_WORTH_A_WORD else gap.text)
         effective_n = float(weights.sum() ** 2 / (weights @ weights))
         estimate = Estimate(float(mean), influence, source.bounds, source.jumps(effective_n))
         uncertainty = (sampling or self._sampling(group)).uncertainty(estimate)
@@ -187,7 +196,7 @@ class Comparison:
             uncertainty,
             effective_n,
             gap=gap,
-            spread=source.spread,
+            source=source,
             level=self.level,
             bias=bias,
         )
@@ -196,16 +205,14 @@ class Comparison:
         """Source rows, then target rows, as two independent samples."""
         weights = np.concatenate([self.pair.source_weights, self.pair.target_weights])
         core = np.concatenate([np.zeros(len(self.fits.sample.y), dtype=bool), group.members])
-        return Sampling(weights, core, *self._design_codes)
+        return Sampling(weights, core, *self.design_codes)
 
     @cached_property
-    def _design_codes(self) -> tuple[IntArray | None, IntArray | None]:
+    def design_codes(self) -> tuple[IntArray | None, IntArray | None]:
         sample, target = self.fits.sample, self.target
         sizes = len(sample.y), len(target.weights)
         strata = None if target.strata is None else target.strata.codes
         clusters = None if target.clusters is None else nest(target.clusters.codes, strata)
-        if clusters is not None:
-            check_clusters(int(clusters.max()) + 1, "the target")
         return (
             _stacked(sample.clusters, clusters, [np.arange(size) for size in sizes]),
             _stacked(sample.strata, strata, [np.zeros(size, dtype=int) for size in sizes]),

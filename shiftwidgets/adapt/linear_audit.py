@@ -132,7 +132,8 @@ def fit_linear_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> Li
     bread = inverse(hessian + np.diag(noise * precision))
     coef = bread @ gradient
     used = float(np.sum(bread * hessian))
-    meat, totals = np.zeros_like(hessian), _unit_totals(sample, terms.width)
+    meat: FloatArray = np.zeros_like(hessian)
+    totals = _unit_totals(sample, terms.width)
     for rows in terms.chunks(count):
         design = terms.design(columns, rows)
         residual[rows] -= slope[rows] * (coef @ design)
@@ -190,7 +191,7 @@ def _unit_totals(sample: Sample, width: int) -> FloatArray | None:
 def _design_meat(sample: Sample, totals: FloatArray) -> tuple[FloatArray, float]:
     """The covariance of the score under the survey design, and its degrees of freedom."""
     units = _units(sample)
-    mass = np.bincount(units, sample.weights)
+    mass = np.bincount(units, sample.weights).astype(float)
     strata = None
     if sample.strata is not None:
         strata = np.zeros(len(mass), dtype=int)

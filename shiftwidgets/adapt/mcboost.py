@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -19,6 +19,7 @@ from ..data.errors import InputError, check_count, listing
 from ..data.notes import warn_of
 from ..data.schema import read_like, schema_of
 from ..data.table import as_frame, as_list, find_column, find_columns
+from ..learning.folds import as_seed
 from ..learning.learners import check_learner
 from ..learning.parallel import one_thread
 from .boosting import Settings, boost
@@ -128,9 +129,7 @@ class _MCBoost(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        # An unseeded fit draws fresh entropy, and so leaves the global generator alone.
-        source = np.random.RandomState() if self.random_state is None else self.random_state
-        seed = int(check_random_state(source).randint(2**31))
+        seed = as_seed(self.random_state)
         frame = self._frame(X, reset=True)
         outcome = self._read_outcome(column_or_1d(y, warn=True))
         self._score_name = self._find_score(frame)
@@ -268,7 +267,7 @@ class MCBoostClassifier(ClassifierMixin, _MCBoost):
         known = list(self.estimator.classes_)
         if set(known) != set(self.classes_):
             raise InputError(
-                f"estimator predicts the classes {listing(known)}, and y has {listing(self.classes_)}."
+                f"estimator has the classes {listing(known)}, and y {listing(self.classes_)}."
             )
         return self.estimator.predict_proba(X)[:, known.index(self.classes_[1])]
 

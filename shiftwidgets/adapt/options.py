@@ -38,9 +38,7 @@ def check_methods(method: Any) -> list[str]:
     methods = as_list(METHODS if isinstance(method, str) and method == "all" else method)
     unknown = [name for name in methods if name not in METHODS]
     if unknown or not methods:
-        raise InputError(
-            f'method must be "all" or among {listing(METHODS, 11)}; got {listing(unknown) or "none"}.'
-        )
+        raise InputError(f'method must be "all" or among {listing(METHODS, 11)}; got {method!r}.')
     return list(dict.fromkeys(methods))
 
 

@@ -140,6 +140,8 @@ def _line(
     level: float,
 ) -> Line:
     from_source, effective_n, correction = model.source_error(cell)
+    if lack := counted.lack(cell):
+        return Line(cell.label, None, effective_n, lack)
     from_target, third, target_df = counted.sampling_error(cell)
     value, variance = source.mean + cell.mean, from_source + from_target
     source_df = min(model.audit.df, np.inf if source.binary else max(effective_n - 1, 2))
@@ -154,11 +156,9 @@ def _line(
         jumps=source.jumps(effective_n),
     )
     gap = support.gap(cell.support / cell.weight, cell.effective_rows, source.fields)
-    if cell.moments[0] < 2:
-        return Line(cell.label, None, effective_n, "one target row gives no interval")
     bias = 0.0 if model.corrects else correction
     return line(
-        cell.label, uncertainty, effective_n, gap=gap, spread=source.spread, level=level, bias=bias
+        cell.label, uncertainty, effective_n, gap=gap, source=source, level=level, bias=bias
     )
 
 

@@ -134,8 +134,7 @@ def fit_logistic(pair: Pair, pseudo: bool = False) -> Propensity:
     share = pair.source_weights.sum() / pair.target_weights.sum()
     coef = np.zeros(pair.source.width)
     coef[0] = logit(share) if pseudo else np.log(share)
-    links = (np.full(side.count, coef[0]) for side in (pair.source, pair.target))
-    fit = Propensity(pair, *links, pseudo=pseudo)
+    fit = Propensity(pair, pair.source.times(coef), pair.target.times(coef), pseudo)
     for _ in range(_MAX_STEPS):
         source, target = fit.scores()
         gradient = pair.source.sum(source) + pair.target.sum(target) - fit.precision * coef

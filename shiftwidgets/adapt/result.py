@@ -146,7 +146,9 @@ class MeanResult(Presentable):
         """The main result in a sentence."""
         table = self.table()
         method = "mcboost" if "mcboost" in self.methods else self.methods[0]
-        overall = table[(table.group == OVERALL) & (table.method == method)].dropna(subset="estimate")
+        overall = table[(table.group == OVERALL) & (table.method == method)].dropna(
+            subset="estimate"
+        )
         subject = f"By {method}, the mean of {self.source.outcome}"
         if overall.empty:
             return f"{subject} cannot be estimated."

@@ -65,7 +65,7 @@ def replay(
 ) -> Iterator[FloatArray]:
     """The starting prediction, then the prediction after each round."""
     yield start
-    prediction = update.bound(start)
+    prediction = update.open(start) if rounds else start
     for fitted in rounds:
         direction = fitted.direction(columns, prediction, update)
         prediction = update.move(prediction, fitted.step * direction)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from scipy.special import chndtrix
 
 from ..inference.intervals import Uncertainty
+from .source import Description
 from .support import Gap
 
 FEW_EFFECTIVE_ROWS = 20
@@ -27,13 +28,14 @@ def line(
     effective_n: float,
     *,
     gap: Gap,
-    spread: float,
+    source: Description,
     level: float,
     bias: float = 0.0,
 ) -> Line:
     """Widen an interval for a known `bias`, and for the share of the group that is not covered.
 
-    Nothing is known of the outcome in that share, so its mean is given the outcome's own spread.
+    Nothing is known of the outcome in that share, so its mean is given the outcome's own spread,
+    and the whole distance from the source's mean is held in doubt.
     """
     variance = uncertainty.variance
     if bias and variance:
@@ -42,7 +44,7 @@ def line(
         variance *= (
             chndtrix(level, 1, offset) / chndtrix(level, 1, 0) * (bias**2 / variance / offset)
         )
-    unknown = (gap.share * spread) ** 2
+    unknown = gap.share**2 * (source.spread**2 + (uncertainty.value - source.mean) ** 2)
     total = variance + unknown
     df = uncertainty.df * (total / uncertainty.variance) ** 2 if uncertainty.variance else math.inf
     widened = replace(uncertainty, variance=total, df=min(df if unknown else uncertainty.df, 1e9))

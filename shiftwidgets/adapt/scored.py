@@ -63,7 +63,7 @@ def counted_sample(
     """The rows with a weight, in an order that does not depend on the table's own."""
     n_rows = len(columns[0].values)
     one_per_row(y, "y", n_rows)
-    weights = np.ones(n_rows)
+    weights: FloatArray = np.ones(n_rows)
     rows = np.arange(n_rows)
     if sample_weight is not None:
         given = read_weights(one_per_row(sample_weight, "sample_weight", n_rows), "sample_weight")

@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import kish_scaled, read_column, read_weights
 from ..data.errors import InputError, check_count, listing
-from ..data.labels import MAX_GROUPS, read_labels
+from ..data.labels import MAX_GROUPS, Labels, read_labels
 from ..data.notes import Note
 from ..data.outcome import Outcome, read_outcome
 from ..data.schema import Field, schema_of
@@ -55,6 +55,7 @@ class Source:
     sample: Sample
     rows: IntArray
     by: tuple[int, ...]
+    fold_keys: tuple[str, ...]
     notes: tuple[Note, ...]
 
 
@@ -80,7 +81,7 @@ def read_source(
     design["folds"] = folds if isinstance(folds, str) else None
     roles = {role: find_column(frame, c, role) for role, c in design.items() if c is not None}
     groups = find_columns(frame, by, "by")
-    names = _feature_names(frame, features, groups, {"outcome": name, **roles}, reserved)
+    names = feature_names(frame, features, groups, {"outcome": name, **roles}, reserved)
     read = read_outcome(frame[name], positive)
     if read.kind == "multiclass":
         raise InputError(
@@ -109,6 +110,7 @@ def read_source(
         columns = without_rare_values(columns)
     clusters, layers = design_codes(frame, roles.get("cluster"), roles.get("strata"), "the source")
     binary = read.kind == "binary"
+    dealt, fold_keys = _folds(frame, folds, roles.get("folds"), clusters)
     sample = Sample(
         columns,
         y,
@@ -117,17 +119,19 @@ def read_source(
         binary,
         clusters,
         layers,
-        _folds(frame, folds, roles.get("folds")),
+        dealt,
     )
     mean = float(np.average(y, weights=scaled))
     spread = math.sqrt(np.average((y - mean) ** 2, weights=scaled) + binary / len(y))
     description = Description(
         name, read.classes, _bounds(y, binary), schema_of(columns), len(y), mean, spread
     )
-    return Source(description, sample, rows, tuple(map(names.index, groups)), tuple(notes))
+    return Source(
+        description, sample, rows, tuple(map(names.index, groups)), fold_keys, tuple(notes)
+    )
 
 
-def _feature_names(
+def feature_names(
     frame: pd.DataFrame,
     features: Any,
     groups: list[Hashable],
@@ -174,15 +178,20 @@ def _bounds(y: FloatArray, binary: bool) -> tuple[float, float]:
     )
 
 
-def _folds(frame: pd.DataFrame, folds: Any, column: Hashable) -> int | IntArray | None:
+def _folds(
+    frame: pd.DataFrame, folds: Any, column: Hashable, clusters: IntArray | None
+) -> tuple[int | IntArray | None, tuple[str, ...]]:
+    """The count of folds or each row's fold, and the ids of a fold column."""
     if column is None:
-        return None if folds is None else check_count("folds", folds, 2, MAX_FOLDS)
+        return None if folds is None else check_count("folds", folds, 2, MAX_FOLDS), ()
     labels = read_labels(frame[column], MAX_FOLDS, "folds")
     if len(labels.names) < 2 or labels.codes.min() < 0:
         raise InputError(
             f'folds: column "{column}" must put every row in one of two or more folds.'
         )
-    return labels.codes
+    if clusters is not None and nest(clusters, labels.codes).max() > clusters.max():
+        raise InputError(f'folds: column "{column}" splits a cluster. Keep each whole.')
+    return labels.codes, labels.keys
 
 
 def counted_rows(
@@ -196,7 +205,7 @@ def counted_rows(
     """The usable rows with a weight above zero, and their weights at the effective size."""
     rows = np.flatnonzero(usable)
     left_out = {lack: len(frame) - len(rows)}
-    scaled = np.ones(len(rows))
+    scaled: FloatArray = np.ones(len(rows))
     if weights is not None and len(rows):
         given = read_weights(frame[weights].take(rows), f"weights of {table}")
         left_out["a weight of zero"] = int(np.count_nonzero(given == 0))
@@ -209,7 +218,7 @@ def counted_rows(
     return rows, scaled
 
 
-def design_labels(frame: pd.DataFrame, column: Hashable, role: str, table: str) -> Any:
+def design_labels(frame: pd.DataFrame, column: Hashable, role: str, table: str) -> Labels:
     """The labels of a cluster or strata column, which may have no gaps."""
     labels = read_labels(frame[column])
     if (labels.codes < 0).any():

@@ -9,6 +9,7 @@ import numpy as np
 from ..data.arrays import FloatArray
 from ..data.columns import kish_scaled
 from ..learning.basis import Basis
+from ..learning.cache import Cache
 from ..learning.progress import Listener
 from ..learning.ridge import inverse
 from .auditors import Sample
@@ -28,6 +29,7 @@ class SourceFits:
     def __init__(self, source: Source, learner: Any, seed: int, n_jobs: int | None) -> None:
         self.source, self.sample, self.seed = source, source.sample, seed
         self._learner, self._n_jobs = learner, n_jobs
+        self.cache = Cache()
         self._boosted: dict[Settings, tuple[OutcomeModel, tuple[Record, ...]]] = {}
 
     @cached_property

@@ -3,19 +3,21 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from ..data.errors import InputError, check_count, check_fraction
+from ..data.errors import InputError, check_fraction
 from ..data.notes import Note
 from ..data.table import as_frame
-from ..learning.parallel import one_thread, stream
+from ..learning.folds import as_seed
+from ..learning.parallel import one_thread, stream, worker_count
 from ..learning.progress import Listener, Progress, ignore
 from .balance import balance_table, overlap_table
 from .boosting import Settings
 from .comparison import Comparison
-from .doubly_robust import DoublyRobust
+from .doubly_robust import doubly_robust
 from .options import USERS_OF, check_methods, check_options
 from .outcome_model import OutcomeModel, model_lines, tally
 from .result import MeanResult
@@ -64,8 +66,9 @@ class MeanStudy:
             source_weights, *(column_if_present(frame, c) for c in (cluster, strata))
         )
         self._options = {"outcome_learner": outcome_learner, "folds": folds}
+        worker_count(n_jobs)
         self._n_jobs = n_jobs
-        seed = check_count("random_state", random_state, 0, 2**32 - 1)
+        seed = as_seed(random_state)
         read = read_source(
             frame,
             outcome=outcome,
@@ -80,7 +83,6 @@ class MeanStudy:
             reserved=[column_if_present(frame, target_weights)],
         )
         self.fits = SourceFits(read, outcome_learner, seed, n_jobs)
-        self._doubly_robust = DoublyRobust(self.fits)
 
     def estimate(
         self,
@@ -121,9 +123,11 @@ class MeanStudy:
             _ = fits.support, fits.squares
         work = partial(self._estimate_target, _Request(methods, models, level, options))
         is_long = len(source.rows) >= _ROWS_WORTH_THREADS and len(methods) > len(models)
+        # The first target alone fits what the doubly robust method and the hybrid share.
+        first, *rest = tables.items()
         found = {}
-        outcomes = stream(
-            work, tables.items(), self._n_jobs, worthwhile=is_long and len(tables) > 1
+        outcomes = chain(
+            stream(work, [first], 1), stream(work, rest, self._n_jobs, worthwhile=is_long)
         )
         for name, outcome in zip(tables, outcomes, strict=True):
             found[name] = outcome
@@ -153,7 +157,9 @@ class MeanStudy:
                 raise InputError(
                     f'{role}: neither the source nor target "{name}" has a column "{column}".'
                 )
-        return Design(self._design.weights, **found)
+        folds = self._options["folds"]
+        given = column_if_present(frame, folds) if isinstance(folds, str) else None
+        return Design(self._design.weights, folds=given, **found)
 
     def _estimate_target(self, request: _Request, item: tuple[Any, Any]) -> TargetResult:
         name, fits = item[0], self.fits
@@ -176,7 +182,7 @@ class MeanStudy:
                 sums = tally(target, source, support, model)
                 lines[method] = model_lines(sums, source, support, model, request.level)
             elif method == "doubly_robust":
-                lines[method], weights[method] = self._doubly_robust.estimate(comparison)
+                lines[method], weights[method] = doubly_robust(comparison)
             elif method in ("naive", "ipsw_subgroup"):
                 each = comparison.naive if method == "naive" else comparison.own_model
                 lines[method] = [each(group) for group in target.groups]

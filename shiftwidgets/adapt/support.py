@@ -17,6 +17,7 @@ _ROWS_FOR_SPREAD = 5000
 _LARGEST_SCORE = 2.5
 # One feature alone, once its score is capped, cannot put a target this far from the source.
 _FAR_SQUARED = 6.5
+_WORTH_A_WORD = 0.02
 
 _KINDS = ("beyond the source's range of", "missing, unlike the source, in", "new to the source in")
 
@@ -24,8 +25,6 @@ _KINDS = ("beyond the source's range of", "missing, unlike the source, in", "new
 @dataclass(frozen=True)
 class Gap:
     """The share of a group that the source says nothing about, and where it lies."""
-
-    WORTH_A_WORD = 0.02
 
     share: float = 0.0
     text: str = ""
@@ -70,7 +69,7 @@ class Support:
         excess -= 2 * np.sqrt(self.allowed / target_rows)
         worst = int(excess.argmax())
         share, text = max(float(excess[worst]), 0.0), ""
-        if share >= Gap.WORTH_A_WORD:
+        if share >= _WORTH_A_WORD:
             is_gap, at = divmod(worst, len(outside))
             kind = _KINDS[1 if is_gap else 0 if fields[at].levels is None else 2]
             seen = (gaps if is_gap else outside)[at]
@@ -78,7 +77,7 @@ class Support:
         distance = scores @ self.precision @ scores - len(scores) / target_rows
         if distance > _FAR_SQUARED:
             beyond = float(ndtr(math.sqrt(distance) + ndtri(min(MIN_CELL / self.rows, 0.5))))
-            if beyond > max(share, Gap.WORTH_A_WORD):
+            if beyond > max(share, _WORTH_A_WORD):
                 where = f"{math.sqrt(distance):.1f} standard deviations from the source"
                 return Gap(beyond, f"not covered: the rows lie {where}")
         return Gap(share, text)
@@ -103,7 +102,9 @@ def fit_support(sample: Sample) -> Support:
     scores = np.nan_to_num((values - centre[:, None]) / scale[:, None])
     precision = np.linalg.inv(0.9 * scores @ scores.T / len(some) + 0.1 * np.eye(len(scores)))
     indices = np.array(continuous, dtype=int)
-    return Support(*ranges.T, allowed.ravel(), indices, centre, scale, precision, count)
+    return Support(
+        ranges[:, 0], ranges[:, 1], allowed.ravel(), indices, centre, scale, precision, count
+    )
 
 
 def _range(column: Column) -> tuple[float, float]:

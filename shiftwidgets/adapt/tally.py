@@ -10,7 +10,6 @@ from ..data.arrays import FloatArray
 from ..data.errors import InputError
 from ..data.labels import MAX_GROUPS
 from ..data.notes import Note
-from .source import check_clusters
 from .target import EVERYONE, Target
 
 # The powers of weight and of value in each moment of a unit.
@@ -75,28 +74,38 @@ class Tally:
             notes=tuple(dict.fromkeys(self.notes + other.notes)),
         )
 
+    def lack(self, cell: Cell) -> str:
+        """Why a cell cannot show its sampling error, if it cannot."""
+        if self.clustered and cell.units is not None and len(cell.units) < 2:
+            return "no interval: one target cluster"
+        return "no interval: one target row" if cell.moments[0] < 2 else ""
+
     def sampling_error(self, cell: Cell) -> tuple[float, float, float]:
         """The variance, third moment and degrees of freedom of a cell's mean."""
         everyone = self.cells[EVERYONE]
         if cell.units is None or everyone.units is None:
             squares, cubes = _central(cell.moments, cell.mean)
             df = max(cell.effective_rows - 1, 1.0)
-            return squares * (df + 1) / df / cell.weight**2, cubes / cell.weight**3, df
+            return (
+                float(squares * (df + 1) / df) / cell.weight**2,
+                float(cubes) / cell.weight**3,
+                df,
+            )
         # Units outside the group stay in the design, with totals of zero.
         units = cell.units.reindex(everyone.units.index, fill_value=0).to_numpy(copy=True)
         sampled = everyone.units.to_numpy()[:, 0]
         if self.clustered:
-            check_clusters(len(units), "the target")
             mass, total = units[:, 1], units[:, 2]
             mean = np.divide(total, mass, out=np.zeros(len(mass)), where=mass > 0)
             units, sampled = moments(mass, mean).T * (mass > 0)[:, None], np.ones(len(mass))
         strata = pd.factorize(everyone.units.index.get_level_values(0))[0]
-        sums = np.array([np.bincount(strata, column) for column in units.T])
+        sums = np.array([np.bincount(strata, column) for column in units.T], dtype=float)
         sizes = np.bincount(strata, sampled)
         squares, cubes = _central(sums, cell.mean)
         # A stratum with one unit is compared with the overall mean, which is conservative.
-        centred = (squares - (sums[2] - cell.mean * sums[1]) ** 2 / sizes) / (1 - 1 / sizes.clip(2))
-        variance = np.where(sizes > 1, centred, squares).sum()
+        centre = (sums[2] - cell.mean * sums[1]) / sizes * (sizes > 1)
+        cubes += 2 * sizes * centre**3 - 3 * centre * squares
+        variance = (squares - sizes * centre**2) @ (sizes / (sizes - 1).clip(1))
         effective = sums[1].sum() ** 2 / sums[3].sum()
         df = max(min(effective - 1, sums[0].sum() - np.count_nonzero(sums[0]) or effective), 1.0)
         if len(sizes) == 1:

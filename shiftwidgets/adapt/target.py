@@ -31,6 +31,7 @@ class Design:
     weights: Hashable = None
     cluster: Hashable = None
     strata: Hashable = None
+    folds: Hashable = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class Target:
     groups: list[Group]
     clusters: Labels | None
     strata: Labels | None
+    folds: Labels | None
     observed: FloatArray | None
     unknown: Mapping[int, tuple[str, ...]]
     rows: IntArray
@@ -114,11 +116,15 @@ def _read(frame: pd.DataFrame, source: Description, by: Sequence[int], design: D
         at, members = names.index(group.column), group.mask
         key = at, (*group.labels.keys, "")[group.code]
         groups.append(Group(group.name, key, members, at, columns[at].values[members.argmax()]))
-    clusters, strata = (
+    clusters, strata, folds = (
         None
         if column is None
         else design_labels(frame, find_column(frame, column, role), role, "the target")
-        for role, column in (("cluster", design.cluster), ("strata", design.strata))
+        for role, column in (
+            ("cluster", design.cluster),
+            ("strata", design.strata),
+            ("folds", design.folds),
+        )
     )
     outcome = column_if_present(frame, source.outcome)
     observed = None if outcome is None else _observed(frame[outcome], source)
@@ -130,6 +136,7 @@ def _read(frame: pd.DataFrame, source: Description, by: Sequence[int], design: D
         groups,
         clusters,
         strata,
+        folds,
         observed,
         unknown,
         rows,

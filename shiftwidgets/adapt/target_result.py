@@ -12,7 +12,7 @@ from ..data.errors import InputError, listing
 from ..data.groups import OVERALL
 from ..data.notes import Note
 from .rows import Line
-from .source import Description
+from .source import Description, check_clusters
 from .support import Support
 from .tally import Tally
 from .target import EVERYONE
@@ -37,9 +37,11 @@ def check_tally(name: Any, counted: Tally, source: Description, support: Support
     """Refuse what only the whole of a target shows, and no one partition of it."""
     if EVERYONE not in counted.cells or counted.cells[EVERYONE].moments[0] < 2:
         raise InputError(
-            f'Target "{name}" needs at least 2 rows that are not empty and have a weight above zero.'
+            f'Target "{name}" needs at least 2 rows that are not empty and have a weight.'
         )
     everyone = counted.cells[EVERYONE]
+    if counted.clustered and everyone.units is not None:
+        check_clusters(len(everyone.units), f'target "{name}"')
     gaps = support.split(everyone.support / everyone.weight)[1]
     for at in np.flatnonzero(gaps > 1 - 1e-9):
         raise InputError(

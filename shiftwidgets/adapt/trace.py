@@ -18,7 +18,8 @@ from .updates import Update
 
 _WATCHED = 16
 _CALIBRATION_BINS = 10
-_ROWS_DESCRIBED = 3000
+_ROWS_DESCRIBED = 2000
+_EXPLAINED = 0.3
 
 
 @dataclass(frozen=True)
@@ -111,21 +112,27 @@ class Observer:
         )
 
     def finding(self, before: FloatArray, after: FloatArray) -> str:
-        """The plainest subgroup that a move corrects: the chief leaf of a small tree fitted to it."""
+        """The subgroup that a move chiefly corrects: a leaf of a small tree fitted to it."""
         sample, rows = self._sample, self._described
         move, weights = (after - before)[rows], sample.weights[rows]
         columns = [*self._columns, score_column(before[rows], self._update)]
-        everyone = np.arange(len(rows))
-        tree = grow_tree(
-            self._bins.beside(Bins.cut(columns[-1:], everyone)),
-            everyone,
-            weights * move / (np.sqrt(np.mean(move**2)) or 1.0),
-            weights,
-            max_leaves=4,
-            min_rows=max(len(rows) // 100, 5),
-            split_cost=0.04 * len(rows),
-        )
-        mass = np.bincount(tree.leaves(columns), weights, len(tree.values))
+        everyone, bins = np.arange(len(rows)), self._bins
+        gradient = weights * move / (np.sqrt(np.average(move**2, weights=weights)) or 1.0)
+        # The features say more than the score does, so the score is tried only where they fail.
+        for _ in range(2):
+            tree = grow_tree(
+                bins,
+                everyone,
+                gradient,
+                weights,
+                max_leaves=4,
+                min_rows=max(len(rows) // 100, 5),
+                split_cost=0.02 * weights.sum(),
+            )
+            mass = np.bincount(tree.leaves(columns), weights, len(tree.values))
+            if bins is not self._bins or tree.values**2 @ mass > _EXPLAINED * weights.sum():
+                break
+            bins = bins.beside(Bins.cut(columns[-1:], everyone))
         path = tree.path(int(np.argmax(tree.values**2 * mass)))
         scored = [*sample.columns, score_column(before, self._update)]
         inside = sample.weights.copy()

@@ -9,6 +9,7 @@ from ..data.arrays import FloatArray
 
 UPDATES = ("logit", "additive", "multiplicative")
 PROBABILITY_FLOOR = 1e-6
+CERTAINTY = 1e-3
 _LARGEST_LOG_FACTOR = 20.0
 
 
@@ -18,6 +19,12 @@ class Update:
 
     name: str
     binary: bool
+
+    def open(self, start: FloatArray) -> FloatArray:
+        """A starting prediction that can be moved. A forest's 0 or 1 means rare, not impossible."""
+        if self.binary:
+            start = np.where(start <= 0, CERTAINTY, np.where(start >= 1, 1 - CERTAINTY, start))
+        return self.bound(start)
 
     def bound(self, prediction: FloatArray) -> FloatArray:
         """Keep probabilities off 0 and 1, where neither a logit nor a log loss exists."""

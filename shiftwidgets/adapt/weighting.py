@@ -49,7 +49,8 @@ class Weighting:
         """
         pair, total = self.propensity.pair, self.weights @ members
         mean = float(self.weights @ (values * members) / total)
-        centred, on_target = members * (values - mean) / total, np.zeros(pair.target.count)
+        centred = members * (values - mean) / total
+        on_target: FloatArray = np.zeros(pair.target.count)
         if self.smoother is not None:
             expected, on_target = self.smoother(centred)
             centred, on_target = centred - expected, on_target * pair.target_weights

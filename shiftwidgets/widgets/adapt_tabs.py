@@ -1,0 +1,193 @@
+"""What a result of `estimate_mean` shows, in the explorer, a report or a cell."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from ..adapt.result import MeanResult
+from ..adapt.trace import Record
+from ..charts import adapt as charts
+from ..charts import adapt_trace, numbers
+from ..data.groups import OVERALL
+from .blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text
+from .controls import Select
+
+ASSUMPTION = (
+    "Given the features, the outcome is distributed in each target as in the source, "
+    "and the source has rows like the target's."
+)
+_MOST_WARNINGS = 4
+_MOST_NOTES = 50
+_MOST_TARGET_FRAMES = 40
+
+
+def headline(result: MeanResult) -> list[Block]:
+    serious = [note for note in result.notes if note.serious]
+    blocks: list[Block] = [Text(result.summary(), "lead"), *serious[:_MOST_WARNINGS]]
+    if len(serious) > _MOST_WARNINGS:
+        blocks.append(
+            Text(f"{len(serious) - _MOST_WARNINGS} more warnings are under the table.", "muted")
+        )
+    return blocks
+
+
+def tabs(result: MeanResult) -> Tabs:
+    found: Tabs = {"Estimates": partial(_estimates, result)}
+    first = next(iter(result.targets.values()))
+    if result.records:
+        found["MCBoost"] = partial(_rounds, result.records)
+    if any(target.observed for target in result.targets.values()):
+        found["Errors"] = partial(_errors, result)
+    if first.balance is not None:
+        found["Balance"] = partial(_balance, result)
+    return found
+
+
+def about(result: MeanResult) -> dict[str, str]:
+    sizes = [f"{name} {target.rows:,}" for name, target in result.targets.items()]
+    return {
+        "Assumption": ASSUMPTION,
+        "Features": ", ".join(str(field.name) for field in result.source.fields),
+        "Sample sizes": "; ".join([f"source {result.source.rows:,}", *sizes]),
+        "Seed": str(result.seed),
+    }
+
+
+def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
+    table = result.table()
+    blocks: list[Block] = []
+    target = None
+    if len(result.targets) > 1 and (table.group != OVERALL).any():
+        options = {"All targets": None} | {f"{name}, by group": name for name in result.targets}
+        target = tab.options.get("estimates_target")
+        target = target if target in result.targets else None
+        labels = {label: label if name is None else name for label, name in options.items()}
+        shown = Select(
+            "estimates_target", "Chart", labels, "All targets" if target is None else target
+        )
+        blocks.append(Choices([shown]))
+    blocks.append(
+        charts.estimates(result, target, groups=target is not None or len(result.targets) == 1)
+    )
+    if target is not None:
+        table = table[[name == target for name in table.target]]
+    remarks = [note for note in result.notes if not note.serious]
+    remarks += [note for note in result.notes if note.serious][_MOST_WARNINGS:]
+    blocks += [_estimate_table(table, result.level), Text(f"Assumed: {ASSUMPTION}", "muted")]
+    return blocks + [Details(f"Notes ({len(remarks)})", remarks[:_MOST_NOTES])] * bool(remarks)
+
+
+def _estimate_table(table: pd.DataFrame, level: float) -> Table:
+    columns: dict[str, Any] = {"Target": table.target.map(str)}
+    if (table.group != OVERALL).any():
+        columns["Group"] = table.group
+    columns |= {
+        "Method": table.method,
+        "Estimate": table.estimate,
+        "SE": table.se,
+        f"{100 * level:g}% interval": list(map(numbers.interval, table.ci_low, table.ci_high)),
+        "Effective n": table.effective_n.astype(float),
+    }
+    if "observed" in table:
+        columns["Observed"] = table.observed
+    if table.note.any():
+        columns["Caution"] = table.note
+    return Table(
+        pd.DataFrame(columns),
+        "Estimates by target, group and method",
+        {"Effective n": numbers.count},
+    )
+
+
+def trace_blocks(records: Sequence[Record]) -> list[Block]:
+    """The trace so far, with the latest finding in words."""
+    return [
+        Text(_verdict(records[-1])),
+        Row([adapt_trace.statistic(records), adapt_trace.residual_paths(records)]),
+    ]
+
+
+def _verdict(record: Record) -> str:
+    if not record.round:
+        return f"Round 0: {record.finding}."
+    fate = (
+        ""
+        if record.kept or not record.step
+        else " It did not help on held-out rows, and was not kept."
+    )
+    return f"Round {record.round} ({record.auditor}): {record.finding}.{fate}"
+
+
+def _rounds(records: Sequence[Record], _: Tab) -> list[Block]:
+    kept = [record for record in records if record.kept]
+    sentence = (
+        f"MCBoost kept {len(kept) - 1} of {len(records) - 1} rounds; the held-out loss went from "
+        f"{records[0].loss_held_out:.4g} to {kept[-1].loss_held_out:.4g}."
+    )
+    if len(kept) == 1:
+        sentence = "No round improved on the starting model, so it was kept as it is."
+    frames: list[list[Block]] = []
+    for record in records:
+        frames.append([Text(_verdict(record)), Row(adapt_trace.before_and_after(records, record))])
+    rounds = pd.DataFrame(
+        {
+            "Round": record.round,
+            "Auditor": record.auditor,
+            "Kept": "yes" if record.kept else "no",
+            "Step": record.step,
+            "Training loss": record.loss_train,
+            "Held-out loss": record.loss_held_out,
+            "Finding": record.finding,
+        }
+        for record in records
+    )
+    losses = dict.fromkeys(("Training loss", "Held-out loss"), "{:.4g}".format)
+    return [
+        Text(sentence),
+        trace_blocks(records)[1],
+        Frames("Round", [str(record.round) for record in records], frames, kept[-1].round),
+        Details("Every round", [Table(rounds, "MCBoost's rounds", losses)]),
+    ]
+
+
+def _errors(result: MeanResult, _: Tab) -> list[Block]:
+    errors = result.errors()
+    shown = {"Target": errors.target.map(str), "Group": errors.group, "Observed": errors.observed}
+    for method in result.methods:
+        shown[method] = list(map(_error_cell, errors[method], errors.observed))
+    caption = "Estimate minus observed mean, and in brackets as a share of the observed mean"
+    caution = "The observed mean is itself a sample's, so even a perfect method shows some error."
+    return [charts.errors(result), Table(pd.DataFrame(shown), caption), Text(caution, "muted")]
+
+
+def _error_cell(error: float, observed: float) -> str:
+    if not numbers.is_number(error) or not observed:
+        return numbers.number(error)
+    return f"{'+' * (error > 0)}{numbers.number(error)} ({abs(error / observed):.1%})"
+
+
+def _balance(result: MeanResult, _: Tab) -> list[Block]:
+    names = list(result.targets)[:_MOST_TARGET_FRAMES]
+    has_scores = result.targets[names[0]].overlap is not None
+    frames = [
+        [
+            Row(
+                [
+                    charts.balance(result, name),
+                    *([charts.overlap(result, name)] if has_scores else []),
+                ]
+            )
+        ]
+        for name in names
+    ]
+    blocks: list[Block] = (
+        [Frames("Target", list(map(str, names)), frames)] if names[1:] else [*frames[0]]
+    )
+    hint = "Marks inside the shaded band are usually called balanced."
+    if not has_scores:
+        hint += ' Add the method "ipsw" to see the balance after weighting, and the overlap.'
+    if len(names) < len(result.targets):
+        hint += f" Only the first {len(names)} targets are shown; pick others under Targets."
+    return [*blocks, Text(hint, "muted")]
