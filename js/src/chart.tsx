@@ -31,14 +31,14 @@ export function Chart({ block }: { block: ChartBlock }) {
     const surface = document.createElement("div");
     const view = createView(block, spec, width).initialize(surface);
     view.tooltip((_, event, __, value) => {
-      if (tooltip.current) showTooltip(tooltip.current, event, value);
+      if (tooltip.current?.isConnected) showTooltip(tooltip.current, event, value);
     });
     void view.runAsync().then(() => {
       if (!wanted) return view.finalize();
       shown.current?.finalize();
       shown.current = view;
       surface.setAttribute("aria-hidden", "true");
-      tooltip.current?.togglePopover(false);
+      if (tooltip.current?.isConnected) tooltip.current.togglePopover(false);
       return holder.current?.replaceChildren(surface);
     });
     return () => {

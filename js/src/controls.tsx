@@ -44,6 +44,7 @@ function Select({ control }: Props<"select">) {
 function NumberField({ control }: Props<"number">) {
   const { send } = useContext(Session);
   const [value, setValue] = useDraft(control);
+  const commit = () => value !== control.value && send({ type: "set", name: control.name, value });
   return (
     <label class="sw-control" title={control.help}>
       <span>{control.label}</span>
@@ -52,9 +53,9 @@ function NumberField({ control }: Props<"number">) {
         step="any"
         value={value}
         onInput={(event) => setValue(event.currentTarget.value)}
-        onChange={(event) =>
-          send({ type: "set", name: control.name, value: event.currentTarget.value })
-        }
+        onChange={commit}
+        // JupyterLab swallows the change event that Enter would cause.
+        onKeyDown={(event) => event.key === "Enter" && commit()}
       />
     </label>
   );

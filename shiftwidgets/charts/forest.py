@@ -55,8 +55,9 @@ def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = Non
     (in the tooltip).
     """
     columns = {name: lines[name].tolist() for name in ("label", "estimate", "ci_low", "ci_high")}
+    show = numbers.alike(columns["ci_low"], columns["ci_high"])
     figures = [
-        f"{numbers.number(value)} ({numbers.interval(low, high)})"
+        f"{show(value)} ({numbers.interval(low, high, show)})"
         for _, value, low, high in zip(*columns.values(), strict=True)
     ]
     flags = lines["flag"] if "flag" in lines else [""] * len(lines)

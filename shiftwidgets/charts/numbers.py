@@ -1,6 +1,7 @@
 """Numbers as people read them, the same in charts, tables and sentences."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 MISSING = "–"
@@ -21,12 +22,25 @@ def number(value: Any) -> str:
     return f"{value:,.{3 if 1 <= size < 10 else min(max(decimals, 0), 5)}f}"
 
 
+def alike(lows: Iterable[Any], highs: Iterable[Any]) -> Callable[[Any], str]:
+    """One format for estimates that are read together, fine enough for their narrowest interval."""
+    pairs = [pair for pair in zip(lows, highs, strict=True) if all(map(is_number, pair))]
+    widths = [high - low for low, high in pairs if high > low]
+    if not widths or not 1e-5 < min(widths) < 1e9:
+        return number
+    largest = max(abs(limit) for pair in pairs for limit in pair)
+    decimals = max(1 - math.floor(math.log10(min(widths))), 3 if largest < 10 else 0)
+    return lambda value: f"{value:,.{decimals}f}" if is_number(value) else MISSING
+
+
 def count(value: Any) -> str:
     return f"{value:,.0f}" if is_number(value) else MISSING
 
 
 def percent(value: Any) -> str:
-    return f"{round(100 * value):d}%" if is_number(value) else MISSING
+    if not is_number(value):
+        return MISSING
+    return "< 1%" if 1e-9 < value < 0.005 else f"{round(100 * value):d}%"
 
 
 def p_value(value: Any) -> str:
@@ -40,5 +54,6 @@ def p_phrase(value: Any) -> str:
     return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
-def interval(low: Any, high: Any) -> str:
-    return f"{number(low)} to {number(high)}" if is_number(low) and is_number(high) else MISSING
+def interval(low: Any, high: Any, show: Callable[[Any], str] | None = None) -> str:
+    show = show or alike([low], [high])
+    return f"{show(low)} to {show(high)}" if is_number(low) and is_number(high) else MISSING

@@ -17,6 +17,8 @@ from .figure import Figure
 from .forest import forest
 from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
 
+_MOST_CELLS = 16
+
 
 def leaderboard(table: pd.DataFrame) -> Figure:
     lines = table.assign(
@@ -79,45 +81,41 @@ def calibration(table: pd.DataFrame) -> Figure:
 
 
 def _cells_template() -> Any:
-    verdicts = ["not flagged", "flagged"]
     base = alt.Chart().encode(
-        x=alt.X("gain:Q", title="variance that this cell alone removes")
-        .axis(format="%")
-        .scale(padding=16),
-        y=alt.Y("z:Q", title="evidence of bias (z)").scale(padding=14),
+        y=alt.Y("cell:N", title=None, sort=alt.EncodingSortField("order", op="min")),
         tooltip=[
-            alt.Tooltip("population:N", title="Population"),
-            alt.Tooltip("block:N", title="Block"),
+            alt.Tooltip("cell:N", title="Cell"),
             alt.Tooltip("gain:Q", title="Gain", format=".0%"),
-            alt.Tooltip("p_adjusted:Q", title="Adjusted p", format=".2~g"),
+            alt.Tooltip("evidence:N", title="Adjusted test"),
         ],
     )
-    return alt.layer(
-        base.mark_point(size=100, stroke=PAPER).encode(
-            color=alt.Color("verdict:N", title=None).scale(
-                domain=verdicts, range=[BLUE, VERMILION]
-            ),
-            shape=alt.Shape("verdict:N", title=None).scale(
-                domain=verdicts, range=["circle", "triangle"]
-            ),
+    bars = base.mark_bar(size=14, cornerRadiusEnd=2).encode(
+        x=alt.X("gain:Q", title="share of the variance removed").axis(format="%"),
+        color=alt.Color("flagged:N", legend=None).scale(
+            domain=[False, True], range=[BLUE, VERMILION]
         ),
-        base.mark_text(dy=-12, limit=160).encode(text="label:N"),
-    ).properties(height=240)
+    )
+    evidence = base.mark_text(align="left", dx=12).encode(x=alt.value("width"), text="evidence:N")
+    return alt.layer(bars, evidence).properties(height=alt.Step(22))
 
 
 def cells(table: pd.DataFrame) -> Figure:
+    """The cells with the most evidence against them, and what each would buy."""
     if table.empty:
         raise InputError("No cell of this grid can be tested on its own.")
-    names = table["population"] + ", " + table["block"]
-    worst = table["flagged"] & (table["z"].abs().rank(ascending=False, method="first") <= 5)
-    drawn = table.assign(
-        verdict=np.where(table["flagged"], "flagged", "not flagged"),
-        label=names.where(worst | (len(table) <= 8), ""),
+    top = table.sort_values("p_value").head(_MOST_CELLS)
+    flags = np.where(top["flagged"], "  ⚠ flagged", "")
+    drawn = top[["gain", "flagged"]].assign(
+        cell=top["population"] + ", " + top["block"],
+        evidence=top["p_adjusted"].map(numbers.p_phrase) + flags,
+        order=range(len(top)),
     )
-    said = (
-        f"{len(table)} cells were tested. Flagged: {'; '.join(names[table['flagged']]) or 'none'}."
+    flagged = "; ".join(drawn["cell"][drawn["flagged"]]) or "none"
+    title = "What each cell buys alone, and the evidence against it"
+    title += f" ({len(top)} of {len(table)})" if len(table) > len(top) else ""
+    return Figure(
+        _cells_template, drawn, title, f"{len(table)} cells were tested. Flagged: {flagged}."
     )
-    return Figure(_cells_template, drawn, "What each cell buys, and the evidence against it", said)
 
 
 def _sensitivity_template(loss: str) -> Any:

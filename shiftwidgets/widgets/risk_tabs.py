@@ -45,7 +45,11 @@ def _table(frame: pd.DataFrame, caption: str, headings: Mapping[str, str], **mor
         for name, heading in headings.items()
         if name in frame and any(cell == cell and cell != "" for cell in frame[name].tolist())
     }
-    return Table(pd.DataFrame(columns), caption, _FORMATS, **more)
+    formats: dict[str, Any] = dict(_FORMATS)
+    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2:
+        show = numbers.alike(frame["ci_low"], frame["ci_high"])
+        formats |= dict.fromkeys((*_FIGURES.values(), "Predicted", "Observed"), show)
+    return Table(pd.DataFrame(columns), caption, formats, **more)
 
 
 _FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}

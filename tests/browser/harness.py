@@ -17,7 +17,7 @@ import nbformat
 from jupyter_client import BlockingKernelClient
 from playwright.sync_api import expect, sync_playwright
 
-TIMEOUT_SECONDS = 90
+TIMEOUT_SECONDS = int(os.environ.get("BROWSER_TIMEOUT", "90"))
 TOKEN = token_hex(16)
 LAB_SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
