@@ -19,6 +19,7 @@ _MODULE_OF = {
     "ShiftWarning": "data.errors",
     "RiskExplorer": "widgets.risk",
     "RiskResult": "risk.result",
+    "SimulationExplorer": "widgets.simulation",
     "Shift": "risk.shift",
     "estimate_risk": "risk.api",
     "quantile": "risk.quantiles",

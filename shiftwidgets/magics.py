@@ -52,8 +52,8 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     "adapt": (
         "the mean outcome in targets that have no labels",
         {
-            "source": {"help": "the labelled table"},
-            "targets": {"nargs": "+", "help": "target tables, or one dict of them"},
+            "source": {"nargs": "?", "help": "the labelled table; built-in data if none is named"},
+            "targets": {"nargs": "*", "help": "target tables, or one dict of them"},
             "--method": {**_MANY, "help": "mcboost, ipsw, doubly_robust, ..."},
             "--auditor": {"metavar": "NAME", "help": "ridge, tree, ... or a variable"},
             "--source-weights": {**_COLUMN, "help": "the source's row weights"},
@@ -64,7 +64,12 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     "simulate": (
         "sampling distributions and coverage, where the truth is known",
         {
-            "--scenario": {"metavar": "NAME", "help": "what to simulate"},
+            "scenario": {"nargs": "?", "help": "covariate_A, concept_C, label, adaptability, ..."},
+            "--scenario": {
+                "dest": "named_scenario",
+                "metavar": "NAME",
+                "help": "the same, as a flag",
+            },
             "--n-target": {"type": int, "metavar": "N", "help": "target rows"},
             "--n-source": {"type": int, "metavar": "N", "help": "source rows"},
             "--noise": {"type": float, "metavar": "X", "help": "noise in the outcome"},
@@ -153,14 +158,21 @@ class ShiftMagics(Magics):
     def _explorer(self, command: str, flags: dict[str, Any]) -> Any:
         sw = import_module("shiftwidgets")
         if command == "simulate":
-            return sw.SimulationExplorer(**flags)
+            scenario = flags.pop("named_scenario", flags.pop("scenario", None))
+            return sw.SimulationExplorer(scenario, **flags)
         if command == "demo":
             return sw.RiskExplorer._demo()
         if command == "risk":
             data = self._table(flags.pop("data"))
             return sw.RiskExplorer(data, **self._resolve(flags, data))
+        names = flags.pop("targets", [])
+        if "source" not in flags:
+            source, targets, given = import_module("shiftwidgets.widgets.adapt").demo_arguments()
+            return sw.AdaptExplorer(source, targets, **{**given, **self._resolve(flags, source)})
+        if not names:
+            raise UsageError("Name the target tables after the source: %shift adapt study census")
         source = self._table(flags.pop("source"))
-        targets = {name: self._table(name) for name in flags.pop("targets")}
+        targets = {name: self._table(name) for name in names}
         first = next(iter(targets.values()))
         given = first if len(targets) == 1 and isinstance(first, dict) else targets
         return sw.AdaptExplorer(source, given, **self._resolve(flags, source))

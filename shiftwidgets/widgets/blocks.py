@@ -10,7 +10,7 @@ from ..charts import numbers
 from ..charts.figure import Figure, WholeChart
 from ..data.notes import Note
 from ..learning.progress import Listener, ignore
-from .controls import Control
+from .controls import Control, Select
 
 MOST_TABLE_ROWS = 500
 
@@ -42,16 +42,20 @@ class Tiles:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A frame whose column names are the headings. `highlight` holds row positions."""
+    """A frame whose column names are the headings.
+
+    `highlight` holds row positions. `figures` names text columns to align as numbers.
+    """
 
     frame: pd.DataFrame
     caption: str
     formats: Mapping[str, Callable[[Any], str]] = field(default_factory=dict)
     highlight: Sequence[int] = ()
+    figures: Sequence[str] = field(default=(), kw_only=True)
 
     def columns(self) -> list[dict[str, Any]]:
         return [
-            {"label": str(name), "numeric": dtype.kind in "iuf"}
+            {"label": str(name), "numeric": dtype.kind in "iuf" or name in self.figures}
             for name, dtype in self.frame.dtypes.items()
         ]
 
@@ -116,6 +120,12 @@ class Tab:
 
     options: Mapping[str, Any] = field(default_factory=dict)
     progress: Listener = ignore
+
+    def select(self, name: str, label: str, options: Sequence[Any] | Mapping[str, Any]) -> Select:
+        """A picker for `Choices`. It keeps the user's value for as long as that is on offer."""
+        values = list(options.values() if isinstance(options, Mapping) else options)
+        chosen = self.options.get(name)
+        return Select(name, label, options, chosen if chosen in values else values[0])
 
 
 Tabs: TypeAlias = dict[str, Callable[[Tab], Sequence[Block]]]

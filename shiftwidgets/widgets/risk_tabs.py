@@ -16,7 +16,7 @@ from ..data.notes import Note
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
 from .blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
-from .controls import Number, Select
+from .controls import Number
 
 _CHOOSE_FIRST = (
     "An interval holds for a grid chosen on subject knowledge, before looking at estimates or "
@@ -157,19 +157,12 @@ def _groups(result: RiskResult, tab: Tab) -> list[Block]:
     ]
 
 
-def _choice(tab: Tab, name: str, label: str, options: Sequence[Any] | Mapping[str, Any]) -> Select:
-    """A picker inside a tab; its value is the user's, while that is still on offer."""
-    values = list(options.values() if isinstance(options, Mapping) else options)
-    chosen = tab.options.get(name)
-    return Select(name, label, options, chosen if chosen in values else values[0])
-
-
 def _models(result: RiskResult, tab: Tab) -> list[Block]:
     judged = result.table().query("model != ''")["loss"].unique().tolist()
-    loss = _choice(tab, "ranked_loss", "Rank by", judged)
-    new = _choice(tab, "new_model", "Compare", result.models)
-    old = _choice(tab, "old_model", "With", [name for name in result.models if name != new.value])
-    ratio = _choice(tab, "as_ratio", "As a", {"difference": False, "ratio": True})
+    loss = tab.select("ranked_loss", "Rank by", judged)
+    new = tab.select("new_model", "Compare", result.models)
+    old = tab.select("old_model", "With", [name for name in result.models if name != new.value])
+    ratio = tab.select("as_ratio", "As a", {"difference": False, "ratio": True})
     board = result.leaderboard(loss=loss.value)
     paired = result.compare(new.value, old.value, ratio=ratio.value)
     ranks = {"rank": "Rank", "model": "Model", **_FIGURES, "gap": "Gap to leader"}
@@ -191,8 +184,8 @@ def _models(result: RiskResult, tab: Tab) -> list[Block]:
 
 
 def _calibration(result: RiskResult, tab: Tab) -> list[Block]:
-    model = _choice(tab, "calibrated_model", "Calibration of", result.models)
-    bins = _choice(tab, "bins", "Bins", [5, 3, 10, 20])
+    model = tab.select("calibrated_model", "Calibration of", result.models)
+    bins = tab.select("bins", "Bins", [5, 3, 10, 20])
     table = result.calibration(model=model.value, bins=bins.value)
     headings = {"predicted": "Predicted", "observed": "Observed", "ci_low": "Lower"}
     headings |= {"ci_high": "Upper", "share": "Share of target"}
