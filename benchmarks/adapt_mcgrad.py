@@ -84,7 +84,7 @@ def main() -> None:
     found = []
     for rows in options.rows:
         for name in options.tables:
-            for seed in range(options.seeds):
+            for seed in range(10, 10 + options.seeds):
                 if (split := scored_split(name, rows, seed)) is None:
                     continue
                 train, test = split

@@ -47,7 +47,8 @@ def estimate_mean(
     outcome : column
         Binary or numeric.
     features : list of columns, optional
-        By default every column of the source that has no other role.
+        By default every column of the source that has no other role, but for constants and
+        identifiers.
     method : str or list of str, default "mcboost"
         "naive", "ipsw", "ipsw_trimmed", "ipsw_subgroup", "subclassification", "kernel",
         "chen_li_wu", "doubly_robust", "imputation", "hybrid", "mcboost", or "all".

@@ -21,7 +21,7 @@ from .trees import Tree, grow_tree
 from .updates import Update
 
 _MIN_LEAF_ROWS = 20
-_LEAVES = 8
+_LEAVES, _ROWS_A_LEAF = (8, 16), 3000
 _TREES_A_ROUND = 6
 _TREE_RATE = 0.7
 _LARGEST_LEAF = 3.0
@@ -135,9 +135,9 @@ def _trees(residuals: Residuals, count: int, rate: float) -> Correction | None:
             rows,
             gradient,
             curvature,
-            max_leaves=_LEAVES,
+            max_leaves=int(np.clip(len(rows) // _ROWS_A_LEAF, *_LEAVES)),
             min_rows=min(_MIN_LEAF_ROWS, max(len(rows) // 8, 5)),
-            split_cost=residuals.cost(6 * len(columns)),
+            split_cost=residuals.cost(3 * len(columns)),
         )
         if not tree.parents and tree.values[0] ** 2 * curvature.sum() < residuals.cost(10):
             break

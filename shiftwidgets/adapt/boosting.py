@@ -24,8 +24,7 @@ from .updates import UPDATES, Update
 
 MIN_ROWS_TO_AUDIT = 40
 _MIN_BUCKET_ROWS = 20
-_ROWS_FOR_ONE_CHECK = 4_000
-_ROWS_FOR_ONE_LANE = 50_000
+_ROWS_FOR_ONE_LANE = 6_000
 _SHORTER_STEPS = (1.0, 0.5, 0.25)
 # The start is left only for a held-out gain of this many standard errors.
 _EVIDENCE_TO_LEAVE_START = 0.5
@@ -93,12 +92,12 @@ def _splits(sample: Sample) -> list[tuple[IntArray, IntArray]]:
     everything = [(order, order[:0])]
     if len(order) < MIN_ROWS_TO_AUDIT:
         return everything
-    checks_all = len(order) < _ROWS_FOR_ONE_CHECK or sample.folds is not None
-    one_lane = len(order) >= _ROWS_FOR_ONE_LANE and not checks_all
-    folds = sample.deal(3 if checks_all else 10 if one_lane else 4)[order]
-    held = [folds == k for k in (np.unique(folds) if checks_all else folds[:1])]
-    checks = [(order[~rows], order[rows]) for rows in held if not rows.all()]
-    return checks if one_lane and sample.clusters is None else everything + checks
+    if len(order) >= _ROWS_FOR_ONE_LANE and sample.folds is None and sample.clusters is None:
+        held = sample.deal(6 if len(order) < 10 * _ROWS_FOR_ONE_LANE else 10)[order] == 0
+        return [(order[~held], order[held])]
+    folds = sample.deal(3)[order]
+    parts = [folds == fold for fold in np.unique(folds)]
+    return everything + [(order[~held], order[held]) for held in parts if not held.all()]
 
 
 @dataclass(eq=False)

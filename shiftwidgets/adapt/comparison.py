@@ -12,7 +12,8 @@ from ..data.columns import kish_scaled
 from ..data.errors import InputError
 from ..inference.estimate import Estimate
 from ..inference.sampling import Sampling, nest
-from .propensity import SCORE_FLOOR, LinearDesign, Pair, Propensity, fit_logistic, fit_with_learner
+from .linear_design import LinearDesign
+from .propensity import SCORE_FLOOR, Pair, Propensity, fit_logistic, fit_with_learner
 from .rows import Line, line
 from .source_fits import SourceFits
 from .support import Gap

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cloudpickle
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
@@ -42,7 +43,7 @@ class _ForTarget(Learner):
 
     @property
     def fingerprint(self) -> bytes:
-        return fingerprint(Learner(self.estimator, self.role).fingerprint, self.target_print)
+        return fingerprint(cloudpickle.dumps(self.estimator), self.target_print)
 
 
 def doubly_robust(comparison: Comparison) -> tuple[list[Line], FloatArray]:
@@ -103,7 +104,7 @@ def _cross_fit(comparison: Comparison) -> CrossFit:
         np.append(pair.source_weights, pair.target_weights),
         comparison.design_codes[0],
         Learner(options["outcome_learner"], "outcome_learner"),
-        _ForTarget(options["propensity_learner"], "propensity_learner", prints),
+        _ForTarget(options["propensity_learner"], "propensity_learner", target_print=prints),
         fits.seed,
         fits.cache,
     )

@@ -1,6 +1,6 @@
 """The chance that a row comes from the source, and how its fit moves a weighted mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,64 +11,18 @@ from scipy.special import expit, logit
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError
-from ..learning.basis import Basis, fit_basis, level_slots
 from ..learning.folds import shuffled_order
-from ..learning.learners import MAX_INDICATORS, fit_learner, is_classifier
-from ..learning.ridge import gram, inverse
+from ..learning.learners import fit_learner, is_classifier
+from ..learning.ridge import inverse
 from .auditors import Sample
+from .linear_design import LinearDesign
 from .starts import fit_start
 
 # A prior standard deviation of 2 for a standardised slope: it matters only under separation.
 _PRECISION = 0.25
 _SMALL_TARGET = 200
 _MAX_STEPS = 50
-_CHUNK_VALUES = 2**18
-_KEPT_VALUES = 2**22
 SCORE_FLOOR = 1e-4
-
-
-def main_effects(sample: Sample) -> Basis:
-    """Each number, gap and level as one term; of very many levels, the commonest."""
-    basis = fit_basis(sample.columns, sample.order)
-    keep = ~np.isin(basis.indicators[:, 0], basis.tabled)
-    indicators, shares = [basis.indicators[keep]], [basis.share[keep]]
-    for at in basis.tabled:
-        counts = np.bincount(level_slots(sample.columns[at], slice(None)))[1:]
-        common = np.argsort(-counts, kind="stable")[: min(MAX_INDICATORS, np.count_nonzero(counts))]
-        indicators.append(np.column_stack([np.full(len(common), at), common - 1]))
-        shares.append(counts[common] / len(sample.y))
-    return replace(basis, indicators=np.concatenate(indicators), share=np.concatenate(shares))
-
-
-class LinearDesign:
-    """Products with one table's design matrix, which is rebuilt in chunks if it is large."""
-
-    def __init__(self, basis: Basis, columns: Sequence[Column]) -> None:
-        self._basis, self._columns = basis, columns
-        self.count, self.width = len(columns[0].values), basis.width + 1
-        self._kept: list[tuple[slice, FloatArray]] = []
-        if self.count * self.width <= max(_KEPT_VALUES, 1.25 * self.count * len(columns)):
-            self._kept = list(self.chunks())
-
-    def chunks(self) -> Iterable[tuple[slice, FloatArray]]:
-        size = max(_CHUNK_VALUES // self.width, 2048)
-        spans = (slice(at, min(at + size, self.count)) for at in range(0, self.count, size))
-        return self._kept or (
-            (rows, self._basis.standardise(self._columns, rows, rows.stop - rows.start))
-            for rows in spans
-        )
-
-    def times(self, coef: FloatArray) -> FloatArray:
-        return np.concatenate([coef @ matrix for _, matrix in self.chunks()])
-
-    def sum(self, weights: FloatArray) -> FloatArray:
-        return np.sum([matrix @ weights[rows] for rows, matrix in self.chunks()], axis=0)
-
-    def gram(self, weights: FloatArray) -> FloatArray:
-        total = np.zeros((self.width, self.width))
-        for rows, matrix in self.chunks():
-            total += gram(matrix, weights[rows])
-        return total
 
 
 @dataclass(frozen=True, eq=False)

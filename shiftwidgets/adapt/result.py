@@ -154,7 +154,7 @@ class MeanResult(Presentable):
             return f"{subject} cannot be estimated."
         ordered = overall.sort_values("estimate")
         low, high = ordered.iloc[0], ordered.iloc[-1]
-        digits = int(np.clip(1 - np.floor(np.log10(overall.se.min())), 0, 12))
+        digits = int(np.clip(1 - np.floor(np.log10(4 * overall.se.min())), 0, 12))
         if len(overall) > 1:
             return (
                 f"{subject} runs from {low.estimate:,.{digits}f} in {low.target} "

@@ -15,6 +15,7 @@ from ..data.labels import MAX_GROUPS, Labels, read_labels
 from ..data.notes import Note
 from ..data.outcome import Outcome, read_outcome
 from ..data.schema import Field, schema_of
+from ..data.suggest import is_identifier
 from ..data.table import as_frame, find_column, find_columns
 from ..inference.sampling import nest
 from ..learning.folds import shuffled_order
@@ -131,6 +132,15 @@ def read_source(
     )
 
 
+def informative(frame: pd.DataFrame, names: Sequence[Hashable]) -> list[Hashable]:
+    """The default features: the columns that are neither constant nor identifiers."""
+    return [name for name in names if not is_identifier(frame[name]) and _varies(frame[name])]
+
+
+def _varies(series: pd.Series) -> bool:
+    return any(part.nunique(dropna=False) > 1 for part in (series.iloc[:100], series))
+
+
 def feature_names(
     frame: pd.DataFrame,
     features: Any,
@@ -139,7 +149,7 @@ def feature_names(
     reserved: Sequence[Any],
 ) -> list[Hashable]:
     if features is None:
-        features = [name for name in frame if name not in (*roles.values(), *reserved)]
+        features = informative(frame, [c for c in frame if c not in (*roles.values(), *reserved)])
     names = list(dict.fromkeys([*find_columns(frame, features, "features"), *groups]))
     if not names:
         raise InputError("features: name at least one column that the source and targets share.")

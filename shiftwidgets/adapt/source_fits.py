@@ -15,8 +15,8 @@ from ..learning.ridge import inverse
 from .auditors import Sample
 from .boosting import Settings, boost
 from .linear_audit import Terms, fit_linear_audit, terms_of
+from .linear_design import LinearDesign, main_effects
 from .outcome_model import OutcomeModel
-from .propensity import LinearDesign, main_effects
 from .source import Source
 from .starts import Start, default_model, fit_start
 from .subgroups import named_groups
@@ -48,7 +48,7 @@ class SourceFits:
     def squares(self) -> FloatArray:
         """The mean square of each main effect."""
         weights = self.sample.weights / self.sample.weights.sum()
-        return np.sum([matrix**2 @ weights[rows] for rows, matrix in self.design.chunks()], axis=0)
+        return self.design.sum(weights, power=2)
 
     @cached_property
     def bread(self) -> FloatArray:

@@ -38,7 +38,7 @@ class Start:
     model: Model | None = None
 
     def for_lane(self, train: IntArray) -> FloatArray:
-        if self.model is None or len(train) > 0.85 * len(self.sample.order):
+        if self.model is None or len(train) == len(self.sample.order):
             return self.on_sample
         everyone = np.arange(len(self.sample.y))
         return default_model(self.sample, train).predict(self.sample.columns, everyone)

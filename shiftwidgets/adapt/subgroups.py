@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from ..data.arrays import IntArray
 from ..data.columns import Column
@@ -16,17 +15,16 @@ from .conditions import Condition
 def level_conditions(columns: Sequence[Column], at: int) -> list[Condition]:
     """One condition for each value of a column, the commonest first, and one for its gaps."""
     values = columns[at].values
-    counts = (
-        pd.Series(values).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    )
-    codes = counts.index.tolist()
+    gaps = np.isnan(values)
+    distinct, counts = np.unique(values[~gaps], return_counts=True)
+    codes = distinct[np.argsort(-counts, kind="stable")].tolist()
     if columns[at].levels is not None:
         conditions = [Condition(at, levels=(code,)) for code in codes if code >= 0]
     elif set(codes) == {0, 1}:
         conditions = [Condition(at, 0.5), Condition(at, 0.5, gaps=True, negated=True)]
     else:
         conditions = [Condition(at, levels=(code,)) for code in codes]
-    return conditions + [Condition(at, gaps=True)] * bool(np.isnan(values).any())
+    return conditions + [Condition(at, gaps=True)] * bool(gaps.any())
 
 
 def named_groups(columns: Sequence[Column], positions: Iterable[int]) -> dict[str, Condition]:

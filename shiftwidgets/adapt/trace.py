@@ -66,13 +66,13 @@ class Observer:
         self._described = sample.order[:_ROWS_DESCRIBED]
         self._columns = take(sample.columns, self._described)
         self._bins = Bins.cut(self._columns, np.arange(len(self._described)))
-        watched = groups or self._worst_simple_groups(start)
+        watched = {**groups, **self._worst_simple_groups(start, _WATCHED - len(groups))}
         masks = {name: condition.holds(sample.columns) for name, condition in watched.items()}
         self._masks = {
             name: (mask, total) for name, mask in masks.items() if (total := sample.weights @ mask)
         }
 
-    def _worst_simple_groups(self, start: FloatArray) -> dict[str, Condition]:
+    def _worst_simple_groups(self, start: FloatArray, room: int) -> dict[str, Condition]:
         columns, rows = self._columns, self._described
         residual = (self._sample.weights * (self._sample.y - start))[rows]
         families = [
@@ -86,7 +86,7 @@ class Observer:
 
         watched: list[Condition] = []
         for family in sorted(families, key=evidence, reverse=True):
-            watched += family if len(watched) + len(family) <= _WATCHED else []
+            watched += family if len(watched) + len(family) <= room else []
         return {condition.describe(columns): condition for condition in watched}
 
     def residuals(self, prediction: FloatArray) -> dict[str, float]:

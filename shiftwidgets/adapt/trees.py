@@ -13,7 +13,7 @@ from .conditions import Condition
 
 _CELLS_PER_CHUNK = 1 << 18
 # A weaker split is not worth trying even as the way to an interaction below it.
-_LEAST_TRIAL_GAIN = 4.0
+_LEAST_TRIAL_GAIN = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def grow_tree(
     while len(leaves) < max_leaves:
         index = max(range(len(leaves)), key=lambda position: leaves[position].gain)
         leaf = leaves[index]
-        if leaf.moved_bins is None:
+        if leaf.moved_bins is None or leaf.gain < min(split_cost, _LEAST_TRIAL_GAIN):
             break
         moved = leaf.moved_bins.take(bins.codes[leaf.rows, leaf.feature])
         sides = [leaf.rows[~moved], leaf.rows[moved]]
@@ -143,7 +143,7 @@ def _best_split(bins: Bins, rows: np.ndarray, histogram: FloatArray, min_rows: i
     gains = gains - np.where(bins.categorical, np.maximum(filled - 2, 0), 0)[:, None]
     gains[np.minimum(left[..., 2], right[..., 2]) < min_rows] = 0
     feature, cut = divmod(int(np.argmax(gains)), WIDTH)
-    if gains[feature, cut] < _LEAST_TRIAL_GAIN:
+    if gains[feature, cut] <= 0:
         return _Leaf(rows, histogram)
     moved_bins = np.zeros(WIDTH, dtype=bool)
     moved_bins[order[feature, cut + 1 :]] = True

@@ -18,6 +18,7 @@ from .style import BLUE, GREY, LINE, MUTED, ORANGE, PALETTE
 MOST_LINES = 60
 _MOST_TERMS = 20
 _BALANCED = 0.1
+_FIXED_COLOURS = {"unweighted": GREY, "naive": GREY, "mcboost": BLUE}
 _SHAPES = ["circle", "diamond", "square", "triangle-up", "triangle-down", "cross"]
 _BY_ORDER = alt.EncodingSortField("order", op="min")
 
@@ -71,8 +72,8 @@ def estimates(result: MeanResult, target: Any = None, groups: bool = True) -> Fi
 
 def _dots(axis: str, methods: tuple[str, ...], band: float) -> Any:
     """A line for each label, with a mark for each method, about zero."""
-    colours = [GREY if name in ("unweighted", "naive") else None for name in methods]
-    bright = iter(colour for colour in PALETTE if colour != GREY)
+    colours = [_FIXED_COLOURS.get(name) for name in methods]
+    bright = iter(colour for colour in PALETTE if colour not in colours and colour != GREY)
     shapes = [_SHAPES[at % len(_SHAPES)] for at in range(len(methods))]
     legend = alt.Legend(title=None, columns=4)
     dots = (
@@ -150,7 +151,7 @@ def _mirrored_bars() -> Any:
                 "low:Q",
                 bin="binned",
                 title="chance of being a source row, for samples of equal size",
-            ).axis(values=[0, 0.25, 0.5, 0.75, 1]),
+            ).axis(values=[0, 0.2, 0.4, 0.6, 0.8, 1]),
             x2="high:Q",
             y=alt.Y("signed:Q", title="share of the sample", stack=None).axis(
                 labelExpr="format(abs(datum.value), '.0%')"

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from inspect import signature
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
@@ -13,10 +15,14 @@ from ..adapt.api import estimate_mean
 from ..adapt.auditors import AUDITORS
 from ..adapt.options import METHODS, check_methods, check_options, idle_options
 from ..adapt.result import MeanResult
+from ..adapt.source import informative
 from ..adapt.study import MeanStudy
 from ..adapt.target import column_if_present, named_targets
 from ..adapt.trace import RoundProgress
+from ..data.errors import InputError
 from ..data.labels import MAX_GROUPS
+from ..data.outcome import read_outcome
+from ..data.suggest import outcome_candidates
 from ..data.table import as_frame, find_column, find_columns
 from ..datasets import health_insurance
 from ..learning.progress import Progress
@@ -63,6 +69,7 @@ class AdaptExplorer(Explorer):
             name: as_frame(table, f'Target "{name}"')
             for name, table in named_targets(targets).items()
         }
+        self._outcomes = outcome_candidates(self._source)
         self._studies: deque[tuple[Settings, MeanStudy]] = deque(maxlen=_STUDIES_KEPT)
         self._shared = [
             name
@@ -92,19 +99,22 @@ class AdaptExplorer(Explorer):
         return [name for name in self._shared if name not in taken]
 
     def _likely_features(self, settings: Settings) -> list[Any]:
-        """The shared columns, but for the survey design, constants and text identifiers."""
-        design = [
-            column_if_present(self._source, settings[role])
-            for role in ("cluster", "strata", "folds")
-        ]
-        rows = min(len(self._source), _ROWS_SCANNED)
-        return [
-            name
-            for name in self._free_columns(settings)
-            if name not in design
-            and self._distinct[name] > 1
-            and (self._distinct[name] < rows or self._source[name].dtype.kind == "f")
-        ]
+        roles = ("cluster", "strata", "folds")
+        design = [column_if_present(self._source, settings[role]) for role in roles]
+        free = [name for name in self._free_columns(settings) if name not in design]
+        return informative(self._source, free)
+
+    def _labels(self, outcome: Any) -> list[Any]:
+        """The outcome's values, if they are few enough for one to be the event."""
+        if outcome is None or self._distinct[outcome] > _MOST_LABELS:
+            return []
+        return sorted(self._source[outcome].dropna().unique().tolist(), key=str)
+
+    def _is_evident(self, outcome: Any) -> bool:
+        try:
+            return read_outcome(pd.Series(self._labels(outcome))).kind != "multiclass"
+        except InputError:
+            return False
 
     def _controls_for(self, settings: Settings) -> list[Control]:
         def pick(name: str, label: str, options: Any, **more: Any) -> Select:
@@ -117,7 +127,7 @@ class AdaptExplorer(Explorer):
         in_targets = list(next(iter(self._targets.values())))
         anywhere = dict.fromkeys([*self._source, *in_targets])
         controls: list[Control] = [
-            Select("outcome", "Outcome", list(self._source), outcome),
+            Select("outcome", "Outcome", self._outcomes, outcome),
             Multi("features", "Features", free, settings["features"]),
             Multi("method", "Methods", METHODS, settings["method"]),
             Multi(
@@ -132,13 +142,10 @@ class AdaptExplorer(Explorer):
             controls.insert(
                 1, Multi("targets", "Targets", list(self._targets), settings["targets"])
             )
-        if outcome is not None and self._distinct[outcome] <= _MOST_LABELS:
-            labels = sorted(self._source[outcome].dropna().unique().tolist(), key=str)
-            is_evident = self._source[outcome].dtype.kind in "biuf" or (
-                settings["positive"] is None
-                and {"yes", "no"} >= {str(label).lower() for label in labels}
-            )
-            events = {"(evident)": None} | {str(label): label for label in labels}
+        if labels := self._labels(outcome):
+            is_evident = self._is_evident(outcome)
+            events = {"(evident)": None} if is_evident else {}
+            events |= {str(label): label for label in labels}
             controls.append(pick("positive", "Event", events, secondary=is_evident))
         idle = idle_options(settings["method"], {"outcome_learner": True, "auditor": True})
         if "outcome_learner" not in idle:
@@ -169,6 +176,8 @@ class AdaptExplorer(Explorer):
         revised = {**settings, name: value}
         if name == "outcome":
             revised["positive"] = None
+            if settings["features"] == self._likely_features(settings):
+                revised["features"] = self._likely_features(revised)
         free = self._free_columns(revised)
         for role in ("features", "by"):
             revised[role] = [column for column in revised[role] if column in free]
@@ -177,6 +186,9 @@ class AdaptExplorer(Explorer):
     def _prompt(self, settings: Settings) -> str | None:
         if settings["outcome"] is None:
             return "Pick the outcome: the source's column whose mean you want in the targets."
+        outcome = settings["outcome"]
+        if settings["positive"] is None and self._labels(outcome) and not self._is_evident(outcome):
+            return f"Pick the event: the value of {outcome} whose share you want."
         for name, noun in (("features", "feature"), ("method", "method"), ("targets", "target")):
             if not settings[name] and not (name == "features" and settings["by"]):
                 return f"Pick at least one {noun}."
@@ -237,14 +249,30 @@ class AdaptExplorer(Explorer):
 
 
 def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    """The source, targets and keywords of `%shift adapt` with no tables: one region for three."""
-    regions = dict(list(health_insurance().groupby("region")))
-    source = regions.pop("south")
+    """The source, targets and keywords of `%shift adapt` with no tables.
+
+    Half of the insurance survey is the source. Three targets are drawn from the other half, each
+    favouring some kinds of people, so the outcome given the features is the same in all.
+    """
+    people = health_insurance()
+    source = people.sample(frac=0.5, random_state=0)
+    rest = people.drop(index=source.index)
+    chances = {
+        "younger": np.exp(-rest.age / 9),
+        "graduates": np.where(rest.education.isin(["bachelor", "master", "phd"]), 12, 1),
+        "self-employed": np.where(rest.selfemp == "yes", 12, 1),
+    }
+    rng = np.random.default_rng(0)
+    targets = {
+        name: rest.iloc[rng.choice(len(rest), 1000, replace=False, p=chance / chance.sum())]
+        for name, chance in chances.items()
+    }
     keywords = {
         "outcome": "insurance",
-        "features": [name for name in source if name not in ("region", "insurance")],
+        "features": [name for name in source if name != "insurance"],
         "method": ["naive", "ipsw", "mcboost"],
-        "by": ["ethnicity"],
+        "by": ["gender"],
         "outcome_learner": STARTS["constant"],
+        "auditor": "tree",
     }
-    return source, regions, keywords
+    return source, targets, keywords

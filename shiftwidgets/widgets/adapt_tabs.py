@@ -12,12 +12,12 @@ from ..charts import adapt as charts
 from ..charts import adapt_trace, numbers
 from ..data.groups import OVERALL
 from .blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text
-from .controls import Select
 
 ASSUMPTION = (
     "Given the features, the outcome is distributed in each target as in the source, "
     "and the source has rows like the target's."
 )
+_EVERY_TARGET = object()
 _MOST_WARNINGS = 4
 _MOST_NOTES = 50
 _MOST_TARGET_FRAMES = 40
@@ -60,13 +60,11 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
     blocks: list[Block] = []
     target = None
     if len(result.targets) > 1 and (table.group != OVERALL).any():
-        options = {"All targets": None} | {f"{name}, by group": name for name in result.targets}
-        target = tab.options.get("estimates_target")
-        target = target if target in result.targets else None
-        labels = {label: label if name is None else name for label, name in options.items()}
-        shown = Select(
-            "estimates_target", "Chart", labels, "All targets" if target is None else target
-        )
+        options = {"All targets": _EVERY_TARGET} | {
+            f"{name}, by group": name for name in result.targets
+        }
+        shown = tab.select("estimates_target", "Chart", options)
+        target = None if shown.value is _EVERY_TARGET else shown.value
         blocks.append(Choices([shown]))
     blocks.append(
         charts.estimates(result, target, groups=target is not None or len(result.targets) == 1)
@@ -75,30 +73,30 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
         table = table[[name == target for name in table.target]]
     remarks = [note for note in result.notes if not note.serious]
     remarks += [note for note in result.notes if note.serious][_MOST_WARNINGS:]
-    blocks += [_estimate_table(table, result.level), Text(f"Assumed: {ASSUMPTION}", "muted")]
+    blocks += [_estimate_table(table, result.level), Text(f"Assumption. {ASSUMPTION}", "muted")]
     return blocks + [Details(f"Notes ({len(remarks)})", remarks[:_MOST_NOTES])] * bool(remarks)
 
 
 def _estimate_table(table: pd.DataFrame, level: float) -> Table:
+    show, interval = numbers.alike(table.ci_low, table.ci_high), f"{100 * level:g}% interval"
     columns: dict[str, Any] = {"Target": table.target.map(str)}
     if (table.group != OVERALL).any():
         columns["Group"] = table.group
+    limits = zip(table.ci_low, table.ci_high, strict=True)
     columns |= {
         "Method": table.method,
         "Estimate": table.estimate,
         "SE": table.se,
-        f"{100 * level:g}% interval": list(map(numbers.interval, table.ci_low, table.ci_high)),
+        interval: [f"{show(low)} to {show(high)}" if low < high else None for low, high in limits],
         "Effective n": table.effective_n.astype(float),
     }
     if "observed" in table:
         columns["Observed"] = table.observed
     if table.note.any():
         columns["Caution"] = table.note
-    return Table(
-        pd.DataFrame(columns),
-        "Estimates by target, group and method",
-        {"Effective n": numbers.count},
-    )
+    formats = dict.fromkeys(("Estimate", "SE", "Observed"), show) | {"Effective n": numbers.count}
+    caption = "Estimates by target, group and method"
+    return Table(pd.DataFrame(columns), caption, formats, figures=[interval])
 
 
 def trace_blocks(records: Sequence[Record]) -> list[Block]:
@@ -153,19 +151,22 @@ def _rounds(records: Sequence[Record], _: Tab) -> list[Block]:
 
 
 def _errors(result: MeanResult, _: Tab) -> list[Block]:
-    errors = result.errors()
+    errors, table = result.errors(), result.table()
+    show = numbers.alike(table.ci_low, table.ci_high)
+
+    def cell(error: float, observed: float) -> str:
+        share = f" ({abs(error / observed):.1%})" if observed and numbers.is_number(error) else ""
+        return f"{'+' * (error > 0)}{show(error)}{share}"
+
     shown = {"Target": errors.target.map(str), "Group": errors.group, "Observed": errors.observed}
-    for method in result.methods:
-        shown[method] = list(map(_error_cell, errors[method], errors.observed))
+    shown |= {name: list(map(cell, errors[name], errors.observed)) for name in result.methods}
     caption = "Estimate minus observed mean, and in brackets as a share of the observed mean"
     caution = "The observed mean is itself a sample's, so even a perfect method shows some error."
-    return [charts.errors(result), Table(pd.DataFrame(shown), caption), Text(caution, "muted")]
-
-
-def _error_cell(error: float, observed: float) -> str:
-    if not numbers.is_number(error) or not observed:
-        return numbers.number(error)
-    return f"{'+' * (error > 0)}{numbers.number(error)} ({abs(error / observed):.1%})"
+    return [
+        charts.errors(result),
+        Table(pd.DataFrame(shown), caption, {"Observed": show}, figures=result.methods),
+        Text(f"{caption}. {caution}", "muted"),
+    ]
 
 
 def _balance(result: MeanResult, _: Tab) -> list[Block]:

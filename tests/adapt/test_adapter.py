@@ -90,11 +90,15 @@ def test_every_kind_of_round_survives_the_file(tmp_path, options):
 
 
 def test_a_version_1_file_still_gives_its_answer_without_scikit_learn():
-    """The file was fitted on `intricate(12_000)`; the figures are those of the day it was written."""
-    target = "pd.DataFrame({'ward': ['w3', 'w10', 'w29'] * 20, 'x': [0.5, None] * 30, 'z': np.arange(60) / 60})"
+    """The file was fitted on `intricate(12_000)`; its answer was noted then."""
+    target = {
+        "ward": ["w3", "w10", "w29"] * 20,
+        "x": [0.5, None] * 30,
+        "z": [z / 60 for z in range(60)],
+    }
     script = (
-        "import sys, numpy as np, pandas as pd, shiftwidgets as sw\n"
-        f"table = sw.Adapter.load({str(VERSION_1)!r}).estimate({target}).table()\n"
+        "import sys, pandas as pd, shiftwidgets as sw\n"
+        f"table = sw.Adapter.load({str(VERSION_1)!r}).estimate(pd.DataFrame({target})).table()\n"
         "print(table.estimate[0], table.se[0], int('sklearn' in sys.modules))"
     )
     printed = subprocess.run(
@@ -109,7 +113,8 @@ def test_a_version_1_file_still_gives_its_answer_without_scikit_learn():
 def test_the_file_holds_no_ones_values(tmp_path, rows):
     source = intricate(rows).assign(name=[f"Person {at}" for at in range(rows)], lone=0.0)
     source.loc[0, ["ward", "lone", "z"]] = "Secret clinic", 987.654, 55.5555
-    text = sw.Adapter().fit(source, outcome="y").save(tmp_path / "a.shift").read_text()
+    adapter = sw.Adapter().fit(source, outcome="y", features=source.columns.drop("y"))
+    text = adapter.save(tmp_path / "a.shift").read_text()
     assert "Person" not in text
     assert "Secret" not in text
     stored = np.array(numbers_in(json.loads(text)))

@@ -30,7 +30,7 @@ def test_the_error_follows_its_formula_in_any_row_order():
     # The running residual is 1.6, 0.6 and 0 after each distinct score.
     noise = np.sqrt((table.p * (1 - table.p)).sum())
     for rows in (table, table[::-1]):
-        found = sw.audit(rows, outcome="y", score="p")
+        found = sw.audit(rows, outcome="y", score="p", features="x")
         assert (found.error, found.sigmas) == pytest.approx((1.6 / 6, 1.6 / noise))
 
 

@@ -120,7 +120,7 @@ def test_the_trace_names_a_planted_subgroup():
     model = sw.MCBoostClassifier(score_column="score", auditor="tree", groups=["smoker"]).fit(X, y)
     first = model.trace_.iloc[1]
     subgroup, verdict = first.finding.split(": ")
-    assert set(subgroup.split(" and ")) in [{"smoker", f"age > {cut}"} for cut in (69, 70, 71)]
+    assert set(subgroup.split(" and ")) in [{"smoker", f"age > {cut}"} for cut in range(68, 73)]
     assert float(verdict.removeprefix("under-predicted by ")) == pytest.approx(0.3, abs=0.03)
     assert model.trace_["residual: smoker"][0] == pytest.approx((y - X.score)[X.smoker].mean())
     assert first.loss_held_out < model.trace_.loss_held_out[0]

@@ -135,3 +135,17 @@ def test_balance_shows_means_before_and_after(source, target):
     assert_allclose(age.difference, (age.source_mean - wanted) / source.age.std(ddof=0))
     assert abs(age.difference["ipsw"]) < 0.05 < 0.5 < abs(age.difference["unweighted"])
     assert_allclose(result.overlap().groupby("sample").share.sum(), 1)
+
+
+def test_many_levels_are_weighted_and_balanced_like_few(source, target):
+    rng = np.random.default_rng(0)
+    source["place"] = [f"w{at}" for at in rng.integers(40, size=len(source))]
+    target = people(20_000, 4, 1).assign(
+        place=[f"w{at}" for at in rng.integers(60, size=20_000) % 40]
+    )
+    chance = scores(source, target)[0]
+    result = sw.estimate_mean(source, target, **STUDY, method="ipsw")
+    assert_allclose(result.weights(), (1 / chance - 1) / np.mean(1 / chance - 1), rtol=0.01)
+    before = result.balance().query("level == 'w3'").iloc[0]
+    ours, theirs = source.place == "w3", target.place == "w3"
+    assert before.difference == pytest.approx((ours.mean() - theirs.mean()) / ours.std(ddof=0))
