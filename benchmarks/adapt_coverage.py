@@ -1,14 +1,16 @@
-"""Coverage of the 95% intervals of every method of estimate_mean, on simulated data.
+"""Coverage of the 95% intervals of every method of estimate_mean.
 
     python benchmarks/adapt_coverage.py [--draws 1000] [--cells 0 1 2] [--methods ipsw mcboost]
 
-Targets are normal shifts of the source, so the logistic propensity is right, and the outcome is a
-GLM, so the outcome model is. "naive" assumes no shift, and is judged against the source's mean.
+Simulated targets are normal shifts, so the logistic propensity is right, and the outcome is a
+GLM, so the outcome model is. The "real" cells resample the built-in survey, with a logistic
+propensity. "naive" assumes no shift, and is judged against the source's mean.
 """
 
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from scipy.special import expit
 
 from shiftwidgets.adapt.options import METHODS
 from shiftwidgets.adapt.study import MeanStudy
+from shiftwidgets.datasets import health_insurance
 
 CLUSTER_ROWS = 5
 
@@ -50,11 +53,30 @@ CELLS = (
     Cell(2000, "skewed", 0.5),
     Cell(150, "common", 0.5, design="weighted"),
     Cell(150, "common", 0.5, design="clustered"),
+    Cell(100, "common", 0.5, design="one of two groups"),
+    Cell(50, "insurance", 0.7, design="real"),
+    Cell(2000, "insurance", 0.7, design="real"),
 )
+
+
+def resample(rows: int, shift: float, rng: np.random.Generator) -> pd.DataFrame:
+    """People of the insurance survey, drawn with log odds linear in age and marriage."""
+    people = _survey()
+    odds = np.exp(-shift * ((people.age - 39) / 13 + (people.married == "yes")))
+    drawn = people.iloc[rng.choice(len(people), rows, p=odds / odds.sum())]
+    return drawn.assign(mean=drawn.y, weight=1e4, unit=0)
+
+
+@cache
+def _survey() -> pd.DataFrame:
+    people = health_insurance()
+    return people.drop(columns="insurance").assign(y=people.insurance.eq("yes") * 1.0)
 
 
 def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.DataFrame:
     """Rows with their conditional `mean`. The shift is a distance in standard deviations."""
+    if cell.design == "real":
+        return resample(rows, shift, rng)
     x, unit = rng.normal(size=(rows, cell.features)), np.arange(rows) // CLUSTER_ROWS
     effect, weight = np.zeros(rows), np.full(rows, 1e4)
     if cell.design == "clustered":
@@ -65,6 +87,9 @@ def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.Da
         x[:, 0] += 0.6
         weight *= np.exp(-0.6 * x[:, 0])
     x[:, :4] += shift / 2
+    if cell.design == "one of two groups":
+        x[:, 4] = rng.integers(2, size=rows)
+        effect = 0.7 * x[:, 4]
     link = x[:, :3] @ [0.8, 0.5, -0.3] + effect
     if cell.outcome == "skewed":
         mean = 6 + link
@@ -78,6 +103,7 @@ def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.Da
 def truth(cell: Cell, shift: float) -> float:
     simple = Cell(0, cell.outcome, 0, design=cell.design)
     table = draw(simple, 2_000_000, shift, np.random.default_rng(0))
+    table = table[table.x4 == 1] if cell.design == "one of two groups" else table
     return float(np.average(table["mean"], weights=table.weight))
 
 
@@ -88,13 +114,16 @@ def intervals(cell: Cell, methods: Sequence[str], seed: int) -> np.ndarray:
     study = MeanStudy(
         source,
         outcome="y",
-        features=[f"x{at}" for at in range(cell.features)],
+        features=source.columns.drop(["y", "mean", "weight", "unit"]),
+        by="x4" if cell.design == "one of two groups" else None,
         source_weights="weight",
         target_weights="weight",
         cluster="unit" if cell.design == "clustered" else None,
         n_jobs=1,
     )
-    return study.estimate(target, methods).table()[["ci_low", "ci_high"]].to_numpy()
+    return (
+        study.estimate(target, methods).table()[["ci_low", "ci_high"]].to_numpy()[-len(methods) :]
+    )
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Auditors: each looks for a function of the features that the residuals still follow."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,7 +25,8 @@ _LEAVES, _ROWS_A_LEAF = (8, 16), 3000
 _TREES_A_ROUND = 6
 _TREE_RATE = 0.7
 _LARGEST_LEAF = 3.0
-_GROUP_SWEEPS = 3
+_GROUP_SWEEPS, _GROUPS_A_ROUND = 3, 20
+_NEWTON_STEPS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +93,28 @@ class Residuals:
         noise *= self.sample.dependence
         return gradient / noise, curvature / noise
 
-    def working(self) -> tuple[FloatArray, FloatArray]:
-        """The residuals of `rows` on the scale of the update, and their weights."""
-        prediction = self.prediction[self.rows]
+    def working(self, correction: FloatArray | float = 0.0) -> tuple[FloatArray, FloatArray]:
+        """The correction that each of `rows` asks for, and its weight, given one so far."""
+        prediction = self.update.move(self.prediction[self.rows], correction)
         slope = self.update.slope(prediction)
         # A floor keeps a prediction near zero from turning its residual into an outlier.
         slope = np.maximum(slope, 0.02 * slope.mean())
         weights = self.sample.weights[self.rows] * slope / slope.mean()
-        return (self.sample.y[self.rows] - prediction) / slope, weights
+        return correction + (self.sample.y[self.rows] - prediction) / slope, weights
+
+    def settle(self, cells: IntArray, values: FloatArray) -> FloatArray:
+        """Newton steps from `values` to the corrections that leave no residual in any cell."""
+        rows, size = self.rows, len(values)
+        cells, weights, y = cells[rows], self.sample.weights[rows], self.sample.y[rows]
+        for _ in range(_NEWTON_STEPS):
+            values = _limited(values, self)
+            prediction = self.update.move(self.prediction[rows], values[cells])
+            curvature = weights * self.update.slope(prediction)
+            # Half a row that agrees with the prediction keeps a cell with no event finite.
+            prior = curvature.sum() / weights.sum() / 2
+            pull = np.bincount(cells, weights * (y - prediction), size) - prior * values
+            values = values + pull / (np.bincount(cells, curvature, size) + prior)
+        return _limited(values, self)
 
     def cost(self, candidates: float) -> float:
         """The gain that the best of so many useless candidates seldom reaches."""
@@ -118,6 +133,9 @@ def _smooth(residuals: Residuals, growth: int) -> Correction:
         model = fit(sample.y[rows], sample.weights[rows], logistic=True, offset=offset)
     else:
         model = fit(*residuals.working(), logistic=False)
+        for _ in range(2 * (residuals.update.name == "multiplicative")):
+            so_far = _limited(model.link(residuals.columns, rows), residuals)
+            model = fit(*residuals.working(so_far), logistic=False)
     return Correction(model=coarsened(model))
 
 
@@ -141,7 +159,10 @@ def _trees(residuals: Residuals, count: int, rate: float) -> Correction | None:
         )
         if not tree.parents and tree.values[0] ** 2 * curvature.sum() < residuals.cost(10):
             break
-        trees.append(Tree(tree.parents, tree.conditions, rate * _limited(tree.values, residuals)))
+        values = rate * _limited(tree.values, residuals)
+        if count == 1:
+            values = residuals.settle(tree.leaves(columns), values)
+        trees.append(Tree(tree.parents, tree.conditions, values))
         gradient = gradient - curvature * trees[-1].predict(columns)
     return Correction(trees=tuple(trees)) if trees else None
 
@@ -155,21 +176,22 @@ def _limited(steps: FloatArray, residuals: Residuals) -> FloatArray:
 
 def _groups(residuals: Residuals) -> Correction | None:
     """Correct the worst named group, again and again, while one stands out from the noise."""
-    gradient, curvature = residuals.newton_terms
     conditions = list(residuals.groups.values())
-    members = [np.flatnonzero(condition.holds(residuals.columns)) for condition in conditions]
-    information = np.array([curvature[rows].sum() for rows in members]) + 1
-    gradient, values = gradient.copy(), np.zeros(len(members))
-    for _ in range(_GROUP_SWEEPS):
-        steps = np.array([gradient[rows].sum() for rows in members]) / information
-        for at in np.argsort(-(steps**2) * information, kind="stable"):
-            step = gradient[members[at]].sum() / information[at]
-            if step**2 * information[at] > residuals.cost(len(members)):
-                values[at] += step
-                gradient[members[at]] -= curvature[members[at]] * step
+    members = [condition.holds(residuals.columns) for condition in conditions]
+    values = np.zeros(len(members))
+    for _ in range(min(_GROUP_SWEEPS * len(members), _GROUPS_A_ROUND)):
+        gradient, curvature = residuals.newton_terms
+        gains = [(gradient @ mask) ** 2 / (curvature @ mask + 1) for mask in members]
+        worst = int(np.argmax(gains))
+        if gains[worst] < residuals.cost(len(members)):
+            break
+        step = residuals.settle(members[worst].astype(int), np.zeros(2))[1]
+        values[worst] += step
+        moved = residuals.update.move(residuals.prediction, step * members[worst])
+        residuals = replace(residuals, prediction=moved)
     trees = tuple(
         Tree((0,), (condition,), np.array([0.0, value]))
-        for condition, value in zip(conditions, _limited(values, residuals), strict=True)
+        for condition, value in zip(conditions, values, strict=True)
         if value
     )
     return Correction(trees=trees) if trees else None

@@ -188,12 +188,11 @@ class _Fit:
             return None
         fitted = Round(tuple(corrections))
         direction = fitted.direction(self.sample.columns, lane.prediction, self.update)
-        is_solved = self.update.name == "logit" and corrections[0].model is not None
-        scale = 1.0 if is_solved else self._curvature_scale(lane, direction)
+        scale = 1.0 if corrections[0].learner is None else self._curvature_scale(lane, direction)
         return _Proposal(replace(fitted, step=self.settings.eta * scale), direction)
 
     def _curvature_scale(self, lane: _Lane, direction: FloatArray) -> float:
-        """How far a one-step fit falls short, or overshoots, because the link is not a line.
+        """How far a user's auditor falls short, or overshoots, because the link is not a line.
 
         This is the best step over the best step of the straight approximation, so an auditor's
         own shrinkage is left as it is.

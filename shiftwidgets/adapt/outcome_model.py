@@ -140,6 +140,7 @@ def _line(
     level: float,
 ) -> Line:
     from_source, effective_n, correction = model.source_error(cell)
+    effective_n = min(effective_n, source.rows)
     if lack := counted.lack(cell):
         return Line(cell.label, None, effective_n, lack)
     from_target, third, target_df = counted.sampling_error(cell)

@@ -221,7 +221,7 @@ def counted_rows(
         left_out["a weight of zero"] = int(np.count_nonzero(given == 0))
         rows, scaled = rows[given > 0], kish_scaled(given[given > 0])
     notes += [
-        Note("dropped", f"{count:,} rows of {table} have {why} and were left out.")
+        Note("dropped", f"Rows of {table} left out for having {why}: {count:,}.")
         for why, count in left_out.items()
         if count
     ]

@@ -63,7 +63,7 @@ def target_result(
     everyone = counted.cells[EVERYONE]
     notes = [*counted.notes, *remarks]
     if counted.left_out:
-        text = f"{counted.left_out:,} rows are empty or have a weight of zero, and were left out."
+        text = f"Rows left out for being empty or having a weight of zero: {counted.left_out:,}."
         notes.append(Note("dropped", text))
     outside = support.split(everyone.support / everyone.weight)[0]
     for at, levels in counted.unknown.items():

@@ -39,7 +39,7 @@ class Update:
             return logit(prediction)
         return np.log(prediction) if self.name == "multiplicative" else prediction
 
-    def move(self, prediction: FloatArray, correction: FloatArray) -> FloatArray:
+    def move(self, prediction: FloatArray, correction: FloatArray | float) -> FloatArray:
         if self.name == "additive":
             return self.bound(prediction + correction)
         if self.name == "logit":
