@@ -22,6 +22,7 @@ function Select({ control }: Props<"select">) {
       <select
         aria-label={control.label}
         value={control.value ?? ""}
+        data-unset={control.value === null}
         onChange={(event) =>
           send({ type: "set", name: control.name, value: event.currentTarget.value })
         }

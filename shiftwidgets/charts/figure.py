@@ -70,9 +70,8 @@ class WholeChart:
             spec = chart.to_dict(validate=False)
         parts = [spec, *spec.get("vconcat", []), *spec.get("hconcat", [])]
         self.alt = " ".join(part.get("description", "") for part in parts).strip() or "A chart."
-        config = alt.utils.update_nested(CONFIG, spec.get("config", {}), copy=True)
         # The front end leaves the size of a spec with `usermeta` alone.
-        self._spec = {**spec, "config": config, "usermeta": {"whole": True}}
+        self._spec = {**styled(spec), "usermeta": {"whole": True}}
 
     def spec(self) -> tuple[str, dict[str, Any]]:
         return _key(self._spec), self._spec
@@ -82,6 +81,11 @@ class WholeChart:
 
     def svg(self) -> str:
         return to_svg(self._spec)
+
+
+def styled(spec: dict[str, Any]) -> dict[str, Any]:
+    """The spec with our look, under whatever it configures itself."""
+    return {**spec, "config": alt.utils.update_nested(CONFIG, spec.get("config", {}), copy=True)}
 
 
 def _key(spec: dict[str, Any]) -> str:

@@ -35,7 +35,7 @@ def _template(axis: str) -> Any:
         .encode(x=alt.X("guide:Q", title=axis, scale=scale))
     )
     bars = base.mark_rule(strokeWidth=3, strokeCap="round").encode(x="ci_low:Q", x2="ci_high:Q")
-    points = base.mark_point(size=150, stroke=PAPER, strokeWidth=1.5).encode(
+    points = base.mark_point(filled=True, size=150, stroke=PAPER, strokeWidth=1.5).encode(
         x="estimate:Q",
         shape=alt.Shape("role:N", legend=None).scale(
             domain=list(_COLOURS), range=["square", "circle", "circle", "triangle"]

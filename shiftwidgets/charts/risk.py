@@ -35,7 +35,11 @@ def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
         lines = lines.assign(label=lines["model"] + " · " + lines["label"])
         lines = pd.concat([lines[lines["model"] == model] for model in models])
     flags = [f"⚠ {warning}" if warning else "" for warning in lines["warning"]]
-    of = f" of {models[0]}" if len(models) == 1 and models[0] else ""
+    outcome = result._study.question.outcome
+    subject = models[0] or (
+        outcome.name if outcome and loss.startswith(("mean", "quantile")) else ""
+    )
+    of = f" of {subject}" if len(models) == 1 and subject != "" else ""
     title = f"{loss}{of} in {result.target}, with {result.level:.0%} intervals"
     first = lines.iloc[0]
     guide = first["estimate"] if first["shift"] == TARGET_ONLY and len(models) == 1 else None

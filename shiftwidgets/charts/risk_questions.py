@@ -66,7 +66,7 @@ def _calibration_template() -> Any:
         bins.mark_rule(color=BLUE, strokeWidth=2.5, strokeCap="round").encode(
             y="ci_low:Q", y2="ci_high:Q"
         ),
-        bins.mark_point(color=BLUE, size=110, stroke=PAPER).encode(y=y),
+        bins.mark_point(filled=True, color=BLUE, size=110, stroke=PAPER).encode(y=y),
     ).properties(height=280)
 
 
@@ -144,7 +144,7 @@ def _sensitivity_template(loss: str) -> Any:
         chosen.mark_rule(color=BLUE, strokeWidth=3, strokeCap="round").encode(
             y=low, y2="ci_high:Q"
         ),
-        chosen.mark_point(color=BLUE, size=130, stroke=PAPER).encode(y="estimate:Q"),
+        chosen.mark_point(filled=True, color=BLUE, size=130, stroke=PAPER).encode(y="estimate:Q"),
     ).properties(height=220)
 
 
@@ -231,7 +231,7 @@ def gain(table: pd.DataFrame) -> Figure:
 
 
 def _plan_template() -> Any:
-    legend = {"title": None, "sort": list(OPTIONS)}
+    legend: dict[str, Any] = {"title": None, "sort": list(OPTIONS)}
     base = alt.Chart().encode(
         x=alt.X("added:Q", title="rows added (log scale)")
         .scale(type="log", nice=False)

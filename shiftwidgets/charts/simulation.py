@@ -41,7 +41,9 @@ def _violin_template(count: int) -> Any:
         .encode(x=x, y=y, y2="high:Q", color=fill, detail="method:N"),
         truth.mark_rule(color=INK, strokeDash=[5, 3]),
         truth.mark_text(align="left", dx=5, dy=6).encode(y=alt.value(0), text=alt.value("truth")),
-        centres.mark_point(color=PAPER, stroke=INK, strokeWidth=1.5, size=50).encode(x=x),
+        centres.mark_point(filled=True, color=PAPER, stroke=INK, strokeWidth=1.5, size=50).encode(
+            x=x
+        ),
         centres.mark_text(align="right", dx=-10, fontSize=12).encode(
             x=alt.value(0), text="method:N"
         ),
@@ -135,7 +137,7 @@ def coverage(result: SimulationResult, method: str | None = None) -> Figure:
         truth=result.truth,
         verdict=np.where(own["covered"], "covers the truth", "misses it"),
     )
-    said = f"{method or methods[0]}: {own['covered'].sum():,} of {len(own):,} intervals cover the truth"
+    said = f"{method or methods[0]}: {own['covered'].sum():,} of {len(own):,} intervals cover"
     latest = f"; the last {_MOST_INTERVALS} are drawn" if len(own) > _MOST_INTERVALS else ""
     return Figure(_coverage_template, table.tail(_MOST_INTERVALS), said + latest, f"{said}.")
 

@@ -181,8 +181,7 @@ class Engine(View):
     def _tab_job(self, fit: Fitted, name: str, options: dict[str, Any], job: Job) -> None:
         report = Reporter(job, self._set_status, self._draw_preview, eager=False)
         try:
-            with background_warnings():
-                blocks = build_tab(self._all_tabs(fit), name, Tab(options, report))
+            blocks = build_tab(self._all_tabs(fit), name, Tab(options, report))
         except Cancelled:
             raise
         except Exception as error:

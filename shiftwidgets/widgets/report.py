@@ -140,7 +140,11 @@ def _section(item: Item, offered: Iterable[Design], budget: int) -> tuple[str, d
     states: list[dict[str, Any]] = []
     for design in offered:
         tabs = {name: encode(blocks, specs) for name, blocks in design.tabs.items()}
-        state = {"grid": design.grid, "headline": encode(design.headline, specs), "tabs": tabs}
+        state: dict[str, Any] = {
+            "grid": design.grid,
+            "headline": encode(design.headline, specs),
+            "tabs": tabs,
+        }
         budget -= len(_compressed(state))
         if designs and budget < 0:
             break

@@ -112,8 +112,9 @@ class RiskExplorer(Explorer):
 
     def _built_study(self, settings: Settings) -> Study | None:
         question = _question(settings)
-        studies = list(self._studies.items())
-        return next((study for study, (asked, _) in studies if same(asked, question)), None)
+        # A snapshot, since the background may be adding one.
+        studies = filter(None, (reference() for reference in self._studies.keyrefs()))
+        return next((study for study in studies if same(self._studies[study][0], question)), None)
 
     def _study(self, settings: Settings) -> Study:
         if (study := self._built_study(settings)) is None:

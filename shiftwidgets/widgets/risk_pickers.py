@@ -149,7 +149,7 @@ class RiskPickers:
         if settings["population"] is None:
             return "Pick the column that says which population each row belongs to."
         if settings["target"] is None:
-            return "Check the two columns above, then pick the target: the population to report on."
+            return "Check Population and Outcome, then pick the target that you want to report on."
         if settings["outcome"] is None and settings["loss_column"] is None:
             return "Pick the outcome."
         settled = settings["positive"] is not None or settings["loss_column"] is not None
@@ -218,6 +218,7 @@ class RiskPickers:
         plain = ["mean", *(_QUANTILES if kind == "continuous" else [])]
         offered = [*(_LOSSES[kind] if models else plain), *self._given_losses, *losses]
         labelled = {_label(loss): loss for loss in offered}
+        first = labelled if losses else {"(automatic)": None, **labelled}
         controls: list[Control] = [
             Select(
                 "model",
@@ -226,7 +227,7 @@ class RiskPickers:
                 next(iter(models), None),
                 help="A new model is trained on half of the source rows, which are then left out",
             ),
-            Select("loss", "Loss", labelled, next(iter(losses), None)),
+            Select("loss", "Loss", first, next(iter(losses), None)),
             Multi("more_losses", "More losses", labelled, losses[1:], secondary=True),
         ]
         if models:

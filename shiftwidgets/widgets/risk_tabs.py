@@ -1,7 +1,7 @@
 """What the risk explorer, a saved page and a notebook show of a `RiskResult`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -62,9 +62,16 @@ def _varying(result: RiskResult) -> dict[str, str]:
 
 
 def headline(result: RiskResult) -> list[Block]:
-    serious = [note for note in result.notes if note.serious]
-    mine = [replace(n, shift=None) if n.shift == _last(result) else n for n in serious]
-    return [Text(result.summary(), "lead"), *mine]
+    """The meaning of the result, and one warning for each kind of trouble."""
+    troubles: dict[tuple[str, str | None], list[str]] = {}
+    for note in result.notes:
+        if note.serious:
+            shift = None if note.shift == _last(result) else note.shift
+            troubles.setdefault((note.kind, shift), []).append(note.text)
+    warnings = [
+        Note(kind, " ".join(texts), shift, True) for (kind, shift), texts in troubles.items()
+    ]
+    return [Text(result.summary(), "lead"), *warnings]
 
 
 def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) -> list[Block]:

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..learning.progress import Cancelled
@@ -59,9 +59,9 @@ class Runner:
                     self._working = False
                     return
             try:
-                job.work(job)
-            except Cancelled:
-                pass
+                # Abandoning a parallel fit makes joblib warn.
+                with background_warnings(), suppress(Cancelled):
+                    job.work(job)
             except BaseException:
                 with self.lock:
                     self._working = False

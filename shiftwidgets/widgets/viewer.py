@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from ..charts.figure import Figure, WholeChart, stack
+from ..charts.figure import Figure, WholeChart, stack, styled
 from ..data.errors import InputError, listing
 from . import still
 from .blocks import Tab, encode
@@ -15,6 +15,11 @@ from .view import View, page
 
 class _Offline:
     """Shows an Altair chart with the bundled runtime; Altair's own display needs a CDN."""
+
+    def to_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The spec, with our look. Altair cannot combine charts that carry it as a property."""
+        spec = super().to_dict(*args, **kwargs)  # type: ignore[misc]
+        return styled(spec) if "$schema" in spec else spec
 
     def _as_view(self) -> View:
         specs: dict[str, Any] = {}
@@ -31,13 +36,13 @@ class _Offline:
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         return {"text/html": still.to_html([WholeChart(self)])}
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self: Any, other: Any) -> Any:
         return offline(alt.hconcat(self, other))
 
-    def __and__(self, other: Any) -> Any:
+    def __and__(self: Any, other: Any) -> Any:
         return offline(alt.vconcat(self, other))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self: Any, other: Any) -> Any:
         return offline(alt.layer(self, other))
 
 
@@ -47,13 +52,13 @@ class Chart(_Offline, alt.Chart): ...
 class LayerChart(_Offline, alt.LayerChart): ...
 
 
-class FacetChart(_Offline, alt.FacetChart): ...  # type: ignore[misc]
+class FacetChart(_Offline, alt.FacetChart): ...
 
 
-class HConcatChart(_Offline, alt.HConcatChart): ...  # type: ignore[misc]
+class HConcatChart(_Offline, alt.HConcatChart): ...
 
 
-class VConcatChart(_Offline, alt.VConcatChart): ...  # type: ignore[misc]
+class VConcatChart(_Offline, alt.VConcatChart): ...
 
 
 def offline(chart: Any) -> Any:

@@ -1,6 +1,7 @@
 """Cells and checks that several browser tests share."""
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 COHORT = """
@@ -49,3 +50,16 @@ def expect_python_estimate(notebook):
     notebook.settle()
     expect(current_row(notebook.widget)).to_be_visible()
     assert shown_estimate(notebook.widget) == pytest.approx(estimate, abs=5.1e-4)
+
+
+def serious_axe_findings(page, selector):
+    options = {"resultTypes": ["violations"]}
+    violations = Axe().run(page, context=selector, options=options).response["violations"]
+    return [
+        (
+            violation["id"],
+            [node["failureSummary"] + node["html"] for node in violation["nodes"]][:2],
+        )
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+    ]

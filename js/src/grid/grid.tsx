@@ -17,6 +17,8 @@ export function GridEditor({ grid }: { grid: Grid }) {
   const refocus = useRefocus(root, grid);
   const [stop, setStop] = useState({ row: 1, column: 0 });
   const blocks = grid.blocks.map(({ name }) => name);
+  // A block with many columns gets more room for its chips.
+  const widths = grid.blocks.map(({ chips }) => `minmax(124px, ${chips.length > 8 ? 2 : 1}fr)`);
   const row = clamp(stop.row, grid.rows.length);
   const column = clamp(stop.column, blocks.length);
 
@@ -44,7 +46,7 @@ export function GridEditor({ grid }: { grid: Grid }) {
 
   return (
     <Refocus.Provider value={refocus}>
-      <div ref={root} class="sw-editor" style={{ "--sw-blocks": blocks.length }}>
+      <div ref={root} class="sw-editor" style={{ "--sw-columns": widths.join(" ") }}>
         <div
           class="sw-grid"
           role="grid"

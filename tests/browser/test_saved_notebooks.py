@@ -1,0 +1,85 @@
+"""Notebooks that are saved, reopened, converted or reloaded."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from .harness import environment, write_notebook
+from .scenes import COHORT, GATED, cell, current_row, expect_python_estimate
+
+
+def expect_static_copy(page, text):
+    still = page.locator("[class^=sw-still]").first
+    expect(still.get_by_role("table")).to_contain_text(text)
+    chart = still.get_by_role("img", name="Forest plot")
+    expect(chart).to_be_visible()
+    assert chart.evaluate("image => image.naturalWidth") > 300
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_reopened_notebook_shows_the_last_state(notebook, server, page, trusted):
+    cell(notebook.run(COHORT), "urban", "outcome").click()
+    expect(notebook.page.locator("[class^=sw-still]")).to_contain_text("outcome: rural")
+    notebook.command("docmanager:save")
+    saved = json.loads(notebook.path.read_text())
+    # No kernel, and no widget state, as with JupyterLab's default settings.
+    saved["metadata"] = {}
+    path = server.folder / f"reopened-{trusted}.ipynb"
+    path.write_text(json.dumps(saved))
+    if trusted:
+        sign = [sys.executable, "-m", "nbformat.sign", str(path)]
+        subprocess.run(sign, env=environment(server.folder), check=True)
+    page.goto(server.url(path.name))
+    page.get_by_role("button", name="No Kernel", exact=True).first.wait_for()
+    page.keyboard.press("Escape")
+    expect_static_copy(page, "outcome: rural")
+
+
+def test_nbconvert_shows_the_final_table_and_chart(page, tmp_path):
+    cells = [COHORT, "w.shift = 'covariate'", "w.result", "w.result.chart('folds')"]
+    write_notebook(tmp_path / "study.ipynb", cells)
+    convert = [sys.executable, "-m", "nbconvert", "--execute", "--to", "html", "study.ipynb"]
+    subprocess.run(convert, cwd=tmp_path, env=environment(tmp_path), check=True)
+    page.goto((tmp_path / "study.html").as_uri())
+    expect_static_copy(page, "covariate")
+    expect(page.get_by_role("img", name="Forest plot")).to_have_count(2)
+    expect(page.get_by_role("img", name="Estimates by fold")).to_be_visible()
+
+
+def test_reloading_in_mid_fit_recovers(page, server, tmp_path):
+    gate = tmp_path / "gate"
+    with server.notebook(page) as notebook:
+
+        def reload_then_release():
+            notebook.command("docmanager:save")
+            page.reload()
+            expect(page.locator(".jp-Cell")).to_have_count(1)
+            gate.unlink()
+
+        gate.touch()
+        notebook.start(GATED.format(pause=0, gate=repr(str(gate))))
+        expect(notebook.widget).to_contain_text("Interrupt the kernel")
+        reload_then_release()
+        expect(current_row(notebook.widget)).to_contain_text("covariate")
+
+        gate.touch()
+        cell(notebook.widget, "urban", "outcome").click()
+        expect(notebook.widget.get_by_role("button", name="Cancel")).to_be_visible()
+        reload_then_release()
+        expect(current_row(notebook.widget)).to_contain_text("outcome: rural")
+        expect_python_estimate(notebook)
+
+
+def test_ten_widgets_run_three_times_stay_under_3_mb(page, server):
+    with server.notebook(page) as notebook:
+        for _ in range(3):
+            notebook.run(*[COHORT] * 10)
+        expect(page.locator(".sw table")).to_have_count(10)
+        notebook.command("docmanager:save")
+        saved = json.loads(notebook.path.read_text())
+        assert saved["metadata"]["widgets"], "the size is to include the saved widget state"
+        print(f"notebook size: {notebook.path.stat().st_size:,} bytes")
+        assert notebook.path.stat().st_size < 3_000_000
