@@ -29,6 +29,7 @@ class Column:
     levels: tuple[str, ...] | None = None
     notes: tuple[Note, ...] = ()
     is_probability: bool = False
+    is_prediction: bool = False
 
     @classmethod
     def of_labels(cls, labels: Labels) -> "Column":
@@ -38,7 +39,9 @@ class Column:
     @cached_property
     def fingerprint(self) -> bytes:
         """Equal for columns that a learner cannot tell apart."""
-        return fingerprint(self.name, self.values, self.levels, self.is_probability)
+        return fingerprint(
+            self.name, self.values, self.levels, self.is_probability, self.is_prediction
+        )
 
 
 def fingerprint(*parts: object) -> bytes:

@@ -21,8 +21,9 @@ class Estimate:
     jumps
         How far down, and how far up, one more rare event would move the estimate. A sample that
         happens to hold no such event does not show this in its influence values.
-    unseen
-        A standard deviation for error that no row shows, such as extrapolation.
+    unseen, unseen_third
+        A standard deviation and a third moment for error that the rows do not show, such as
+        extrapolation.
     """
 
     value: float
@@ -30,6 +31,7 @@ class Estimate:
     bounds: tuple[float, float] = UNBOUNDED
     jumps: tuple[float, float] = (0.0, 0.0)
     unseen: float = 0.0
+    unseen_third: float = 0.0
 
     def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(

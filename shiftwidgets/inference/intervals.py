@@ -66,25 +66,30 @@ def score_uncertainty(
     """The uncertainty of an estimate whose error has these second and third moments."""
     value = min(max(value, bounds[0]), bounds[1])
     below, above = value - bounds[0], bounds[1] - value
+    units = df + 1
     return Uncertainty(
         value,
         variance,
         df,
-        _slope(variance, -third_moment, jumps[0], ahead=below, behind=above),
-        _slope(variance, third_moment, jumps[1], ahead=above, behind=below),
+        _slope(variance, -third_moment, jumps[0], units, ahead=below, behind=above),
+        _slope(variance, third_moment, jumps[1], units, ahead=above, behind=below),
         bounds,
     )
 
 
-def _slope(variance: float, third: float, jump: float, ahead: float, behind: float) -> float:
+def _slope(
+    variance: float, third: float, jump: float, units: float, ahead: float, behind: float
+) -> float:
     """The growth of the variance in one direction, given the room on either side."""
-    if variance + jump == 0:
-        return 0.0
+    if not variance:
+        return jump
     # The skewness of the sample, with one more event of the kind that it may have missed.
     slope = (third + jump**3) / (variance + jump**2)
-    floor = math.sqrt(variance)
-    if math.isinf(ahead) and not math.isinf(behind) and variance:
-        # With no ceiling, a sample understates the tail: assume at least a gamma's skewness.
-        slope = max(slope, 2 * variance / max(behind, floor))
+    ahead, behind = (max(room, math.sqrt(variance)) for room in (ahead, behind))
+    if behind < ahead:
+        # Away from the nearer bound a sample understates the tail, so assume at least the
+        # skewness of a lognormal, or of a 0/1 loss where the variance is as large as that.
+        lean = 1 - behind / ahead
+        slope = max(slope, 3 * variance * lean / (behind + 2 * units * variance / ahead))
     # The variance falls only toward a bound, and no faster than a gamma's would.
-    return max(slope, -2 * variance / max(ahead, floor) if variance else 0.0)
+    return max(slope, -2 * variance / ahead)

@@ -105,7 +105,7 @@ class Sampling:
             estimate.value,
             variance + estimate.unseen**2,
             variance**2 / spread if spread > 0 else core_df,
-            third_moment=third,
+            third_moment=third + estimate.unseen_third,
             bounds=estimate.bounds,
             jumps=(estimate.jumps[0] * inflation, estimate.jumps[1] * inflation),
         )

@@ -75,11 +75,13 @@ def fit_glm(
     offset: FloatArray | None = None,
     rounds: int = 6,
     dependence: float = 1.0,
+    looseness: float = 1.0,
 ) -> Model:
     """Fit on `rows`, which must be in random order; `y`, `weights` and `offset` follow them.
 
     Weights count as rows, so scale them to their effective size. `rounds=0` fits a line.
     `dependence` is how many clustered rows carry the information of one independent row.
+    `looseness` above 1 shrinks less than would predict best, trading variance for bias.
     """
     weights = (np.ones(len(rows)) if weights is None else weights) / dependence
     total = weights.sum()
@@ -100,8 +102,14 @@ def fit_glm(
         for at in basis.tabled
     ]
     matrix = basis.standardise(columns, rows[sample], len(sample))
-    fit = Ridge(matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables)
+    # Shrinking a model's prediction in both nuisance fits would bias the estimate of its risk.
+    favoured = [row + 1 for row, at in enumerate(basis.numeric) if columns[at].is_prediction]
+    fit = Ridge(
+        matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables, favoured
+    )
     terms = _grow(fit, len(basis.numeric), rounds)
+    if looseness != 1:
+        fit.loosen(looseness)
     model = Model(basis, terms, fit.coef, tuple(table.effects for table in tables), logistic)
     if len(sample) < len(rows):
         model = _refit(model, fit, columns, rows, y, weights, start)

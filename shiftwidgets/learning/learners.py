@@ -51,6 +51,7 @@ def fit_learner(
     seed: int,
     role: str = "learner",
     clusters: IntArray | None = None,
+    looseness: float = 1.0,
 ) -> Fitted:
     """Fit the mean of `y` on `rows` (in random order). None is the default learner.
 
@@ -60,7 +61,9 @@ def fit_learner(
         return Fitted(partial(_constant, y[0]), y)
     if learner is None:
         repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
-        model = fit_glm(columns, rows, y, weights, logistic=binary, dependence=repeats)
+        model = fit_glm(
+            columns, rows, y, weights, logistic=binary, dependence=repeats, looseness=looseness
+        )
         low, high = y.min(), y.max()
         left_out = None if model.left_out is None else model.left_out.clip(low, high)
         return Fitted(partial(_within, replace(model, left_out=None), low, high), left_out)

@@ -65,7 +65,10 @@ class LevelEffects:
 
 
 class Ridge:
-    """The state of a fit. The design's rows are the intercept, linear terms, then grown terms."""
+    """The state of a fit. The design's rows are the intercept, linear terms, then grown terms.
+
+    The `favoured` rows are known beforehand to matter, and share one wide prior.
+    """
 
     def __init__(
         self,
@@ -75,16 +78,18 @@ class Ridge:
         offset: FloatArray,
         logistic: bool,
         tables: Sequence[LevelEffects],
+        favoured: Sequence[int] = (),
     ) -> None:
         self.design, self.y, self.weights = design, y, weights
         self.logistic, self.tables = logistic, tables
         self.link = offset
         self.coef = np.zeros(len(design))
         self.dispersion = 1.0
-        self._linear = slice(1, len(design))
+        self._linear = np.setdiff1d(np.arange(1, len(design)), favoured)
         self._typical = 0.5 / len(design)
         self.variance = np.full(len(design), self._typical)
         self.variance[0] = _INTERCEPT_VARIANCE
+        self.variance[list(favoured)] = _GROWN_VARIANCE / max(len(favoured), 1)
         self.covariance = np.diag(self.variance)
 
     def working(self) -> tuple[FloatArray, FloatArray]:
@@ -95,18 +100,26 @@ class Ridge:
         self.coef = np.append(self.coef, np.zeros(len(rows)))
         self.variance = np.append(self.variance, np.full(len(rows), _GROWN_VARIANCE))
 
-    def solve(self) -> None:
+    def loosen(self, factor: float) -> None:
+        """Refit with the linear terms' prior variances multiplied by `factor`."""
+        self.variance[self._linear] = (self.variance[self._linear] * factor).clip(
+            max=_LARGEST_VARIANCE
+        )
+        self.solve(tune=False)
+
+    def solve(self, tune: bool = True) -> None:
         for step_number in range(_MAX_STEPS):
             score, curvature = self.working()
             if self.logistic or not step_number:
                 hessian = gram(self.design, curvature)
             gradient = self.design @ score
-            for _ in range(2):
+            for _ in range(2 if tune else 1):
                 self.covariance = inverse(hessian / self.dispersion + np.diag(1 / self.variance))
                 penalty = 1 / self.variance
                 step = self.covariance @ (gradient / self.dispersion - penalty * self.coef)
                 used = (1 - self.covariance.diagonal() * penalty).clip(1e-12)
-                self._tune_penalties(self.coef + step, used)
+                if tune:
+                    self._tune_penalties(self.coef + step, used)
                 if not self.logistic:
                     squares = score @ (self.y - self.link) + step @ (hessian @ step - 2 * gradient)
                     freedom = max(self.weights.sum() - used.sum(), 1.0)
@@ -120,7 +133,7 @@ class Ridge:
 
     def _tune_penalties(self, coef: FloatArray, used: FloatArray) -> None:
         linear = self._linear
-        if linear.stop == 1:
+        if not len(linear):
             return
         squares = coef[linear] ** 2
         second_moment = squares + self.covariance.diagonal()[linear]

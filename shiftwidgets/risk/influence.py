@@ -1,5 +1,6 @@
 """From a cross-fit to an estimate with its influence values."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from ..data.arrays import FloatArray
 from ..inference.estimate import UNBOUNDED, Estimate
 from .crossfit import CrossFit, Linearised
+from .moments import expected_excess
 from .overlap import Overlap
 from .quantity import zero_gaps
 
@@ -50,12 +52,15 @@ def estimate_of(
     overlaps: Sequence[Overlap] = (),
     bounds: tuple[float, float] = UNBOUNDED,
 ) -> Estimate:
-    jumps = _jumps(fit, linear, expansion)
+    by_outcome, by_loss = _flips(fit, linear)
+    jumps = _jumps(fit, expansion, by_outcome, by_loss)
     scale = np.abs(linear.gradient) @ np.abs(np.append(linear.means, 1)[: len(linear.gradient)])
     if not any(jumps) and expansion.influence @ expansion.influence <= (1e-9 * scale) ** 2:
         jumps = _jumps_without_variation(fit, linear)
     unseen = sum(_extrapolation(fit, expansion, overlap, linear) for overlap in overlaps)
-    return Estimate(linear.value, expansion.influence, bounds, jumps, unseen)
+    variance, third = expected_excess(fit, linear, expansion.steps, by_outcome, bounds)
+    unseen = math.hypot(unseen, math.sqrt(variance))
+    return Estimate(linear.value, expansion.influence, bounds, jumps, unseen, third)
 
 
 def _typical(changes: FloatArray) -> tuple[float, float]:
@@ -67,18 +72,29 @@ def _typical(changes: FloatArray) -> tuple[float, float]:
     return float((changes @ changes - up @ up) / total), float(up @ up / total)
 
 
-def _jumps(fit: CrossFit, linear: Linearised, expansion: Expansion) -> tuple[float, float]:
-    """How far the estimate would move if one row's event, or its 0/1 loss, went the other way."""
-    design, y, shares = fit.design, fit.job.y, fit.shares[0]
-    last = len(shares) - 1
-    rows = np.flatnonzero(design.members[last])
+def _flips(fit: CrossFit, linear: Linearised) -> tuple[FloatArray, FloatArray]:
+    """On the last block's rows: the loss's slope in a binary outcome, and its change if a 0/1 loss
+    that the outcome does not explain went the other way."""
+    design = fit.design
+    rows = np.flatnonzero(design.members[-1])
+    outcome_is_last = design.outcome_block == len(design.members) - 1
     by_outcome, by_loss = np.zeros(len(rows)), np.zeros(len(rows))
     for (loss, group), slope in zip(linear.terms, linear.gradient, strict=True):
         scale = slope if group is None else slope * group.mask[rows]
         if loss.slope is not None:
             by_outcome += scale * loss.slope[rows]
-        if loss.is_indicator and (loss.slope is None or design.outcome_block != last):
+        if loss.is_indicator and (loss.slope is None or not outcome_is_last):
             by_loss += scale * (1 - 2 * loss.values[rows])
+    return by_outcome, by_loss
+
+
+def _jumps(
+    fit: CrossFit, expansion: Expansion, by_outcome: FloatArray, by_loss: FloatArray
+) -> tuple[float, float]:
+    """How far the estimate would move if one row's event, or its 0/1 loss, went the other way."""
+    design, y, shares = fit.design, fit.job.y, fit.shares[0]
+    last = len(shares) - 1
+    rows = np.flatnonzero(design.members[last])
     candidates = [_typical(shares[last][rows] * by_loss)] if by_loss.any() else []
     block = design.outcome_block
     if y is not None and block == last:

@@ -89,8 +89,9 @@ def named_loss(
         missed = (y < values[:, 0]) | (y > values[:, 1])
         return mean_of(Loss(missed.astype(float), is_indicator=True), _UNIT)
     if outcome.kind == "continuous" and name in ("squared_error", "brier", "absolute_error"):
-        errors = zero_gaps(np.abs(y - values))
-        return mean_of(Loss(errors if name == "absolute_error" else errors**2), _POSITIVE)
+        errors = zero_gaps(y - values)
+        loss = Loss(np.abs(errors)) if name == "absolute_error" else Loss(errors**2, root=errors)
+        return mean_of(loss, _POSITIVE)
     if outcome.kind == "multiclass" and name in ("error", "accuracy"):
         right = y == (values if prediction.likeliest is None else prediction.likeliest)
         return mean_of(Loss((right == (name == "accuracy")) * 1.0, is_indicator=True), _UNIT)

@@ -48,7 +48,9 @@ class Prediction:
             names = tuple(f"{self.name}_{at}" for at in range(len(parts)))
         is_probability = self.kind != "label" and _within_unit(self.values)
         return tuple(
-            Column(name, np.ascontiguousarray(part), is_probability=is_probability)
+            Column(
+                name, np.ascontiguousarray(part), is_probability=is_probability, is_prediction=True
+            )
             for name, part in zip(names, parts, strict=True)
         )
 

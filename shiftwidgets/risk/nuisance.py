@@ -23,10 +23,11 @@ class Learner:
 
     estimator: Any
     role: str
+    looseness: float = 1.0
 
     @cached_property
     def fingerprint(self) -> bytes:
-        return fingerprint(cloudpickle.dumps(self.estimator))
+        return fingerprint(cloudpickle.dumps(self.estimator), self.looseness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,8 @@ class _Fold:
                 response = fitted[0][len(self.test) :][self.design.members[block][self.train]]
             if block == last and self.design.derives and loss.slope is not None:
                 mean, left_out = self._derive(loss)
+            elif block == last and loss.root is not None and self._splits_squares:
+                mean, left_out = self._bias_then_noise(loss.root[self._learn_from[last]])
             else:
                 mean, left_out = self._regress(block, response, loss if block == last else None)
             if left_out is not None and self._is_unshared[block]:
@@ -151,6 +154,20 @@ class _Fold:
         if left_out is not None:
             left_out = loss.if_not[rows] + loss.slope[rows] * left_out
         return loss.if_not[at] + loss.slope[at] * chance, left_out
+
+    @property
+    def _splits_squares(self) -> bool:
+        is_default = self.job.outcome_learner.estimator is None
+        return is_default and self._cells[-1] is None
+
+    def _bias_then_noise(self, errors: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        """A mean squared error as a squared mean plus a variance: each is far easier to learn."""
+        learner, last = self.job.outcome_learner, len(self.design.members) - 1
+        rows, at = self._learn_from[last], self._rows[last]
+        bias, own_bias = self._mean(learner, last, rows, errors, np.concatenate([at, rows]), False)
+        known = bias[len(at) :] if own_bias is None else own_bias
+        noise, own_noise = self._mean(learner, last, rows, (errors - known) ** 2, at, False)
+        return bias[: len(at)] ** 2 + noise, None if own_noise is None else known**2 + own_noise
 
     def _regress(
         self, block: int, response: FloatArray, loss: Loss | None
@@ -212,6 +229,7 @@ class _Fold:
                 seed=job.seed,
                 role=learner.role,
                 clusters=clusters,
+                looseness=learner.looseness,
             )
             job.cache.put(key, fitted, len(cloudpickle.dumps(fitted)))
         return fitted.predict(columns, at), fitted.left_out if learner.estimator is None else None

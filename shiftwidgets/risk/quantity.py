@@ -19,13 +19,15 @@ class Loss:
     """A number for each row, zero where the row has none.
 
     For a binary outcome, `values` is `if_not + slope * y`; that lets one fit of P(y | x) serve
-    every loss. `is_indicator` marks a 0/1 loss that the outcome alone does not fix.
+    every loss. `is_indicator` marks a 0/1 loss that the outcome alone does not fix. A squared
+    error has the signed error as its `root`.
     """
 
     values: FloatArray
     if_not: FloatArray | None = None
     slope: FloatArray | None = None
     is_indicator: bool = False
+    root: FloatArray | None = None
 
     @classmethod
     def of_event(cls, y: FloatArray, if_not: FloatArray, if_event: FloatArray) -> Loss:
