@@ -17,6 +17,7 @@ from ..risk.influence import expand
 from ..risk.nuisance import Job, Learner
 from ..risk.overlap import overlaps_of
 from ..risk.quantity import Loss, mean_of
+from ..risk.study import PROPENSITY_LOOSENESS
 from .comparison import Comparison
 from .rows import Line
 
@@ -104,7 +105,12 @@ def _cross_fit(comparison: Comparison) -> CrossFit:
         np.append(pair.source_weights, pair.target_weights),
         comparison.design_codes[0],
         Learner(options["outcome_learner"], "outcome_learner"),
-        _ForTarget(options["propensity_learner"], "propensity_learner", target_print=prints),
+        _ForTarget(
+            options["propensity_learner"],
+            "propensity_learner",
+            PROPENSITY_LOOSENESS,
+            target_print=prints,
+        ),
         fits.seed,
         fits.cache,
     )

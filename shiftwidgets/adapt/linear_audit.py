@@ -26,6 +26,7 @@ _CHUNK_VALUES = 2**18
 # Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
 # keeps the interval finite in a direction that the source does not explore.
 _WEAK = 1.0
+_UNEXPLORED = 0.1
 _DOUBT_GRID = np.geomspace(3e-6, 3e-2, 9)
 _ROWS_PER_TERM_FOR_LEVERAGE = 100
 
@@ -128,7 +129,7 @@ def fit_linear_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> Li
         design = terms.design(columns, rows)
         hessian += gram(design, curvature[rows])
         gradient += design @ (weights[rows] * residual[rows])
-    precision = _prior_precision(hessian / noise, gradient / noise, terms.fitted_width, unit)
+    precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
     bread = inverse(hessian + np.diag(noise * precision))
     coef = bread @ gradient
     used = float(np.sum(bread * hessian))
@@ -153,6 +154,8 @@ def fit_linear_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> Li
         # No design makes a mean surer than a quarter of its variance under independence.
         meat += max(0.25 * noise * hessian[0, 0] - meat[0, 0], 0) / hessian[0, 0] * hessian
     covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
+    # With hardly more rows than terms, most directions are unexplored only by chance.
+    covariance += unexplored * (count > 3 * terms.width)
     tables = []
     for at in terms.basis.tabled:
         tables.append(_level_table(sample, at, residual, slope, noise, unit))
@@ -160,22 +163,30 @@ def fit_linear_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> Li
     return LinearAudit(terms, coef, covariance, tuple(tables), float(noise), float(df))
 
 
-def _prior_precision(
+def _prior(
     information: FloatArray, score: FloatArray, fitted: int, unit: float
-) -> FloatArray:
-    """The doubtful terms share one variance: its mean given the marginal likelihood."""
+) -> tuple[FloatArray, FloatArray]:
+    """Each term's prior precision, and the covariance of what the source cannot show at all.
+
+    The doubtful terms share one variance: its mean given the marginal likelihood. That says
+    nothing of a combination of features that no source row has, whose effect may be large.
+    """
     precision = np.full(len(score), 1 / (_WEAK * unit))
     precision[0] *= 1e-2
-    if fitted < len(score):
-        cross = information[fitted:, :fitted]
-        absorbed = cross @ inverse(information[:fitted, :fitted] + np.diag(precision[:fitted]))
-        sizes, axes = np.linalg.eigh(information[fitted:, fitted:] - absorbed @ cross.T)
-        pulls = axes.T @ (score[fitted:] - absorbed @ score[:fitted])
-        doubts = unit * _DOUBT_GRID[:, None]
-        growth = 1 + doubts * sizes.clip(0)
-        evidence = (doubts * pulls**2 / growth - np.log(growth)).sum(axis=1) / 2
-        precision[fitted:] = 1 / np.average(doubts[:, 0], weights=np.exp(evidence - evidence.max()))
-    return precision
+    if fitted == len(score):
+        return precision, np.zeros_like(information)
+    cross = information[fitted:, :fitted]
+    absorbed = cross @ inverse(information[:fitted, :fitted] + np.diag(precision[:fitted]))
+    sizes, axes = np.linalg.eigh(information[fitted:, fitted:] - absorbed @ cross.T)
+    pulls = axes.T @ (score[fitted:] - absorbed @ score[:fitted])
+    doubts = unit * _DOUBT_GRID[:, None]
+    growth = 1 + doubts * sizes.clip(0)
+    evidence = (doubts * pulls**2 / growth - np.log(growth)).sum(axis=1) / 2
+    precision[fitted:] = 1 / np.average(doubts[:, 0], weights=np.exp(evidence - evidence.max()))
+    directions = np.hstack([-axes.T @ absorbed, axes.T])
+    # What the data say of each direction, apart from the penalty's own part in `sizes`.
+    seen = np.einsum("ij,ij->i", directions @ information, directions) * unit
+    return precision, gram(directions.T, _UNEXPLORED * unit * np.exp(-seen.clip(0)))
 
 
 def _units(sample: Sample) -> IntArray:

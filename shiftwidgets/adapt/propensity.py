@@ -20,7 +20,7 @@ from .starts import fit_start
 
 # A prior standard deviation of 2 for a standardised slope: it matters only under separation.
 _PRECISION = 0.25
-_SMALL_TARGET = 200
+_SMALL_TARGET, _SHAKY_TARGET = 200, 250
 _MAX_STEPS = 50
 SCORE_FLOOR = 1e-4
 
@@ -60,8 +60,10 @@ class Propensity:
         target_rows = pair.target_weights.sum() ** 2 / (pair.target_weights @ pair.target_weights)
         scale = min(_SMALL_TARGET / target_rows, 1.0)
         if self.pseudo:
-            # The pseudo-likelihood counts source rows, but is as noisy as the target.
-            scale *= max(pair.source_weights.sum() / target_rows, 1.0)
+            # The pseudo-likelihood counts source rows, but is as noisy as the target, and has no
+            # maximum at all where a small target cannot match the source's totals.
+            shakiness = (_SHAKY_TARGET / target_rows) ** 4 * max(pair.source.width / 10, 1.0)
+            scale = max(pair.source_weights.sum() / target_rows, 1.0) * min(shakiness, 50.0)
         return np.append(1e-9, np.full(pair.source.width - 1, _PRECISION * scale))
 
     def information(self) -> FloatArray:

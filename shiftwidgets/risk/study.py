@@ -28,7 +28,7 @@ from .splitting import Splitter
 
 MAX_SHIFTS = 200
 # The weights exist to undo the regression's shrinkage, so they are shrunk less than it.
-_LOOSENESS = 3.0
+PROPENSITY_LOOSENESS = 3.0
 
 
 class Study:
@@ -71,7 +71,9 @@ class Study:
         check_learner(outcome_learner, "outcome_learner")
         check_learner(propensity_learner, "propensity_learner")
         self._outcome_learner = Learner(outcome_learner, "outcome_learner")
-        self._propensity_learner = Learner(propensity_learner, "propensity_learner", _LOOSENESS)
+        self._propensity_learner = Learner(
+            propensity_learner, "propensity_learner", PROPENSITY_LOOSENESS
+        )
         self.sample = Sample(data, population, target, weights, cluster, strata)
         self.splitter = Splitter(self.sample, folds, repeats, self.seed)
         with one_thread():

@@ -47,6 +47,10 @@ _MOST_LABELS = 20
 _ROWS_SCANNED = 5000
 
 
+def _distinct(series: pd.Series) -> int:
+    return int((series.astype(str) if series.dtype == object else series).nunique())
+
+
 class AdaptExplorer(Explorer):
     """Explore the means of unlabelled targets, and watch MCBoost fit.
 
@@ -77,8 +81,7 @@ class AdaptExplorer(Explorer):
             if all(column_if_present(table, name) is not None for table in self._targets.values())
         ]
         self._distinct = {
-            name: self._source[name].head(_ROWS_SCANNED).astype(str).nunique()
-            for name in self._source
+            name: _distinct(self._source[name].head(_ROWS_SCANNED)) for name in self._source
         }
         settings |= {"method": check_methods(settings["method"]), "targets": list(self._targets)}
         check_options(settings["method"], settings)

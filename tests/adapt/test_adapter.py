@@ -217,3 +217,12 @@ def test_an_adapter_refuses_what_it_cannot_know(source, target):
         adapter.estimate(target).balance()
     with pytest.warns(sw.ShiftWarning, match='beyond the source\'s range of "age"'):
         assert adapter.estimate(target.assign(age=target.age + 30)).table().effective_n[0] < 5
+
+
+def test_a_combination_that_the_source_lacks_widens_the_interval():
+    source, target = people(5000), people(2000, seed=1)
+    is_new = [(table.sex == "male") & (table.place == "rural") for table in (source, target)]
+    adapter = sw.Adapter().fit(source[~is_new[0]], **STUDY)
+    with pytest.warns(sw.ShiftWarning, match="few source rows"):
+        assert adapter.estimate(target[is_new[1]]).table().se[0] > 0.1
+    assert adapter.estimate(target[~is_new[1]]).table().se[0] < 0.01

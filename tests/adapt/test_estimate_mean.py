@@ -71,8 +71,8 @@ def test_intervals_cover(rows, least):
 
 
 def test_doubly_robust_matches_doubleml():
-    """DoubleML 0.11.4 (IRM, ATTE) on the same folds and learners."""
-    data = pd.read_csv(next(Path(__file__).parents[1].rglob("two_populations.csv")))
+    """DoubleML 0.11.4 (IRM, ATTE) on the same simulated table, folds and learners."""
+    data = pd.read_csv(Path(__file__).parents[1] / "two_populations.csv")
     table = sw.estimate_mean(
         data[data.population == "source"],
         data[data.population == "target"],
