@@ -18,6 +18,7 @@ from .text import NUMBER_GAPS, TRUTH, days_since_1970, parse_dates, parse_number
 # Text with no more values than this may be a set of codes, such as "1", "2", "3+".
 FEW_LEVELS = 20
 MANY_LEVELS = 100
+_PROBABILITY_CLIP = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,14 @@ class Column:
     def of_labels(cls, labels: Labels) -> "Column":
         codes = np.where(labels.codes < 0, np.nan, labels.codes)
         return cls(labels.column, codes, labels.names, labels.notes)
+
+    @cached_property
+    def unbounded(self) -> FloatArray:
+        """The values, with probabilities as log odds."""
+        if not self.is_probability:
+            return self.values
+        clipped = self.values.clip(_PROBABILITY_CLIP, 1 - _PROBABILITY_CLIP)
+        return np.log(clipped / (1 - clipped))
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -110,6 +119,8 @@ def kish_scaled(weights: FloatArray) -> FloatArray:
 
 
 def _native_numbers(series: pd.Series) -> FloatArray | None:
+    if series.dtype == np.float64:
+        return series.to_numpy()
     if series.dtype == object:
         series = series.infer_objects()
     if types.is_complex_dtype(series):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
@@ -17,14 +16,6 @@ LINEAR, ABOVE, BELOW, STEP = range(4)
 DENSE_LEVELS = 24
 _COMMONEST = 6
 _TAIL = 0.005
-_PROBABILITY_CLIP = 1e-4
-
-
-def _numbers(column: Column, rows: Rows) -> FloatArray:
-    values = column.values[rows]
-    if column.is_probability:
-        return logit(np.clip(values, _PROBABILITY_CLIP, 1 - _PROBABILITY_CLIP))
-    return values
 
 
 def level_slots(column: Column, rows: Rows) -> IntArray:
@@ -60,7 +51,7 @@ class Basis:
         matrix[0] = 1
         numbers, flags = matrix[1 : 1 + len(self.numeric)], matrix[1 + len(self.numeric) :]
         for row, at in zip(numbers, self.numeric, strict=True):
-            row[:] = _numbers(columns[at], rows)
+            row[:] = columns[at].unbounded[rows]
         np.clip(numbers, self.low[:, None], self.high[:, None], out=numbers)
         numbers -= self.centre[:, None]
         numbers /= self.scale[:, None]
@@ -79,7 +70,7 @@ def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
     numeric, ranges, indicators, shares, tabled = [], [], [], [], []
     for at, column in enumerate(columns):
         if column.levels is None:
-            values = np.sort(_numbers(column, rows))
+            values = np.sort(column.unbounded[rows])
             present = int(np.searchsorted(values, np.nan))
             if present and values[0] < values[present - 1]:
                 numeric.append(at)

@@ -16,6 +16,9 @@ from ..learning.learners import fit_learner, is_classifier
 from .design import Design
 from .quantity import Loss
 
+# The weights exist to undo the regression's shrinkage, so they are shrunk less than it.
+PROPENSITY_LOOSENESS = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Learner:
@@ -133,9 +136,10 @@ class _Fold:
                 mean, left_out = self._regress(block, response, loss if block == last else None)
             if left_out is not None and self._is_unshared[block]:
                 mean = _as_far_as_trusted(mean, left_out, response, self._weights(rows))
-            values = np.zeros(len(self._scope))
-            values[self._needed[block]] = mean
-            fitted.insert(0, values)
+            if len(mean) < len(self._scope):
+                known, mean = mean, np.zeros(len(self._scope))
+                mean[self._needed[block]] = known
+            fitted.insert(0, mean)
         return [values[: len(self.test)].copy() if last > 1 else values for values in fitted]
 
     @cached_property
