@@ -1,6 +1,6 @@
 """Speed and memory of the risk engine, as ratios from one run.
 
-python benchmarks/risk_speed.py [--largest 1000000] [--only doubleml,same,models,cache,scaling,import]
+python benchmarks/risk_speed.py [--largest 1000000] [--only SECTION,...]
 """
 
 import argparse

@@ -41,7 +41,7 @@ def demo(n_target: int = 100, random_state: int = 1) -> tuple[pd.DataFrame, dict
         "target": "midwest",
         "outcome": "insurance",
         "features": [name for name in data if name not in ("region", "insurance")],
-        "model": make_pipeline(StandardScaler(), LogisticRegression()),
+        "model": {"logistic model": make_pipeline(StandardScaler(), LogisticRegression())},
         "loss": "brier",
         "shift": "covariate",
     }

@@ -28,8 +28,13 @@ def _mix(bits: IntArray) -> IntArray:
     return bits
 
 
-def shuffled_order(columns: Iterable[FloatArray], n_rows: int, seed: int) -> IntArray:
-    """Row numbers in a random order that is the same for any order or units of the table."""
+def shuffled_order(
+    columns: Iterable[FloatArray], n_rows: int, seed: int, partitions: Iterable[IntArray] = ()
+) -> IntArray:
+    """Row numbers in a random order that is the same for any order or units of the table.
+
+    `partitions`, such as populations, tell equal rows apart by what their part holds.
+    """
     total = np.zeros(n_rows, dtype=np.uint64)
     for values in columns:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -39,6 +44,8 @@ def shuffled_order(columns: Iterable[FloatArray], n_rows: int, seed: int) -> Int
         bits = _mix(np.fmax(scaled, 0).astype(np.uint64))
         # The column's own sum tells (0, 1) from (1, 0) without reading its name or position.
         total += _mix(bits + bits.sum())
+    for codes in partitions:
+        total += _mix(np.bincount(codes, total >> np.uint64(40)).astype(np.uint64))[codes]
     return np.argsort(total, kind="stable")[np.random.default_rng(seed).permutation(n_rows)]
 
 

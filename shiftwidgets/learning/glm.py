@@ -162,7 +162,7 @@ def _refit(
     offset: FloatArray,
 ) -> Model:
     """Newton steps on all rows, a chunk at a time, from the fit on the search sample."""
-    in_memory_order = np.argsort(rows, kind="stable")
+    in_memory_order = np.argsort(rows)
     rows, y, weights, offset = (a[in_memory_order] for a in (rows, y, weights, offset))
     for _ in range(4):
         if fit.tables:

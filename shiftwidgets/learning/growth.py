@@ -49,11 +49,15 @@ class Search:
     @staticmethod
     def _importance(fit: Ridge, single: FloatArray) -> FloatArray:
         importance = (fit.coef**2 / fit.covariance.diagonal())[1:]
-        if len(importance) <= _BENT_COLUMNS:
+        # Models of one outcome are near copies: all stay as lines, and only the strongest bends.
+        rivals = np.array(fit.favoured, dtype=int) - 1
+        importance[rivals[_largest(importance[rivals], len(rivals))[1:]]] = -np.inf
+        if np.isfinite(importance).sum() <= _BENT_COLUMNS:
             return importance
         linear = single[1:]
         pairs = _evidence(linear * fit.working()[0].astype(np.float32), linear, linear**2)
-        return np.maximum(importance, pairs.max(axis=1) - 2 * np.log(len(linear)))
+        in_pairs = pairs.max(axis=1) - 2 * np.log(len(linear))
+        return np.where(np.isfinite(importance), np.maximum(importance, in_pairs), importance)
 
     def _bends(self, values: FloatArray, row: int) -> list[tuple[FloatArray, FloatArray]]:
         """A column's centred hinges and steps, with the share of each that a line cannot fit."""

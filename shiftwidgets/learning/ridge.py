@@ -81,7 +81,7 @@ class Ridge:
         favoured: Sequence[int] = (),
     ) -> None:
         self.design, self.y, self.weights = design, y, weights
-        self.logistic, self.tables = logistic, tables
+        self.logistic, self.tables, self.favoured = logistic, tables, favoured
         self.link = offset
         self.coef = np.zeros(len(design))
         self.dispersion = 1.0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from ..data.notes import Note
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
 from ..inference.multiplicity import holm
+from ..learning.parallel import worker_count
 from .crossfit import CrossFit
 from .influence import Expansion, estimate_of, expand
 from .overlap import overlaps_of
@@ -23,6 +25,16 @@ from .question import Question
 from .sample import MIN_TARGET_UNITS
 from .specification import Test, specification_test
 
+_PARALLEL_ROWS = 30_000
+_SPOKEN = {
+    "brier": "Brier score",
+    "auc": "AUC",
+    "f1": "F1 score",
+    "log_loss": "log loss",
+    "error": "error rate",
+    "squared_error": "mean squared error",
+    "absolute_error": "mean absolute error",
+}
 # Repeat, fold, that fold's estimate, and the estimate from all folds so far.
 FoldRecord = tuple[int, int, float | None, float | None]
 
@@ -74,7 +86,17 @@ class Analysis:
         }
         self._fit_folds(report)
         self.overlaps = overlaps_of(fit)
-        self.readings = {key: self.read(quantity) for key, quantity in self.quantities.items()}
+        self.readings = dict(zip(self.quantities, self._read_all(), strict=True))
+
+    def _read_all(self) -> list[Reading]:
+        quantities = list(self.quantities.values())
+        # Fitted here first, so that the threads below only read.
+        for fit in [self.fit, *([self.baseline.fit] if self.baseline else [])]:
+            fit.fit([term for quantity in quantities for term in fit.terms(quantity)])
+        if len(quantities) < 4 or len(self.fit.row_weights) < _PARALLEL_ROWS:
+            return [self.read(quantity) for quantity in quantities]
+        with ThreadPoolExecutor(worker_count(self.fit.n_jobs)) as pool:
+            return list(pool.map(self.read, quantities))
 
     def _fit_folds(self, report: Callable[[FoldRecord], None]) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))
@@ -180,4 +202,4 @@ def group_name(group: Group | None) -> str:
 def describe(key: tuple[Metric, Group | None]) -> str:
     metric, group = key
     model = f" of {metric.model}" if metric.model else ""
-    return f"{metric.name}{model}{f' in {group.name}' if group else ''}"
+    return f"{_SPOKEN.get(metric.name, metric.name)}{model}{f' in {group.name}' if group else ''}"

@@ -148,7 +148,7 @@ def training_half(
     if sample.clusters is not None:
         eligible &= ~np.isin(sample.clusters, sample.clusters[sample.in_target])
     values = [outcome.values, sample.weights, *(column.values for column in columns)]
-    order = shuffled_order(values, len(sample), seed)
+    order = shuffled_order(values, len(sample), seed, sample.partitions)
     halves = assign_folds(order, 2, sample.population * 2 + ~eligible, sample.clusters)
     rows = order[(eligible & (halves == 0))[order]]
     if len(rows) < _MIN_TRAINING_ROWS:
@@ -194,6 +194,9 @@ def predict(
 ) -> Prediction:
     """The predictions of stored columns, a fitted estimator or a function of the features."""
     stored = stored_columns(sample.frame, model)
+    if _is_column(model):
+        prediction = _of_series(name, sample.frame[stored[0]], outcome)
+        return replace(prediction, stored_in=tuple(stored))
     if stored:
         table = sample.frame[stored]
         if isinstance(model, Mapping):
@@ -286,10 +289,12 @@ def _of_series(name: str, series: pd.Series, outcome: Outcome) -> Prediction:
         return Prediction(name, "value", read_numbers(series, "model"))
     column = read_column(series)
     if column.levels is None and outcome.kind == "binary":
-        seen = pd.unique(column.values[~np.isnan(column.values)])
-        if len(seen) > 2 or any(np.isnan(outcome.value_of(value)) for value in seen):
-            is_label = np.isin(seen, (0, 1)).all()
-            return Prediction(name, "label" if is_label else "value", column.values)
+        values = column.values
+        ends = np.fmin.reduce(values), np.fmax.reduce(values)
+        if ((values > ends[0]) & (values < ends[1])).any():
+            return Prediction(name, "value", values)
+        if any(np.isnan(outcome.value_of(end)) for end in ends):
+            return Prediction(name, "label" if set(ends) <= {0, 1} else "value", values)
     labels = read_labels(series, 10_000, "classes")
     codes = np.array([outcome.value_of(label) for label in labels.names])
     unknown = np.isnan(codes)

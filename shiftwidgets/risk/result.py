@@ -149,7 +149,7 @@ class RiskResult(Presentable):
         return pd.Series(values, index=self._study.sample.frame.index, name="weight")
 
     def overlap(self) -> pd.DataFrame:
-        """For each shared block after the first: the sources' effective size, and what they miss."""
+        """For each shared block after the first: the sources' effective size and reach."""
         return diagnostics.overlap_table(self.analyses)
 
     def weight_bins(self, shift: Any = None) -> pd.DataFrame:

@@ -65,6 +65,10 @@ class Sample:
     def target_name(self) -> str:
         return self.names[self.target]
 
+    @property
+    def partitions(self) -> list[IntArray]:
+        return [codes for codes in (self.population, self.clusters) if codes is not None]
+
     def _usable_rows(self, frame: pd.DataFrame, weights: Hashable | None) -> pd.DataFrame:
         labels = read_labels(frame[self.population_column], MAX_GROUPS, "populations")
         if (labels.codes < 0).any():

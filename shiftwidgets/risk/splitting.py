@@ -66,12 +66,12 @@ class Splitter:
         """
         sample = self.sample
         values = [column.values for columns in design.columns for column in columns]
-        values += [*last, sample.weights, sample.in_target * 1.0]
+        values += [*last, sample.weights]
         # The target's rows come first, so that a cluster with any of them is dealt as theirs.
         strata = np.where(sample.in_target, 0, sample.population + 1) * 2 + ~labelled
         splits = []
         for repeat in range(self.repeats):
-            order = shuffled_order(values, len(sample), self.seed + repeat)
+            order = shuffled_order(values, len(sample), self.seed + repeat, sample.partitions)
             folds = self._given
             if folds is None:
                 folds = assign_folds(order, self.count, strata, sample.clusters)

@@ -21,7 +21,9 @@ def summary_of(shift: str, analysis: Analysis, metric: Metric) -> str:
         f"{x:,.{digits}f}" for x in (reading.estimate, reading.ci_low, reading.ci_high)
     )
     opening = "From its own rows alone" if shift == TARGET_ONLY else "If the assumption is true"
-    text = f"{opening}, the {what} in {target} is {value} ({analysis.level * 100:g}% interval {low} to {high})"
+    interval = f"{analysis.level * 100:g}% interval {low} to {high}"
+    text = f"{opening}, the {what} in {target} is {value}"
+    text += "" if math.isnan(reading.ci_high - reading.ci_low) else f" ({interval})"
     if reading.test is None:
         return f"{text}."
     rows = equivalent_rows(analysis, metric)

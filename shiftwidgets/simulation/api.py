@@ -21,16 +21,16 @@ from .result import ReplicatesDone, SimulationResult
 
 # Noise, model quality and violation.
 _LETTERS = {
-    "concept_A": (1.0, 1.0, 0.0, "The model is the truth, so the features say nothing of the loss: no gain."),
+    "concept_A": (1.0, 1.0, 0.0, "The model is the truth, so x says nothing of the loss: no gain."),
     "concept_B": (1.0, 0.9, 0.0, "The model is near the truth: little gain."),
-    "concept_C": (0.7, 0.2, 0.0, "The model is poor, so the features predict the loss: large gain."),
+    "concept_C": (0.7, 0.2, 0.0, "The model is poor, so x predicts the loss: large gain."),
     "concept_D": (0.0, 0.2, 0.0, "The model is poor and there is no noise: very large gain."),
-    "concept_E": (0.7, 0.2, 0.5, "The source's features differ, so the assumption is false: bias."),
-    "covariate_A": (1.0, 1.0, 0.0, "The model is the truth and the outcome is noisy: very large gain."),
+    "concept_E": (0.7, 0.2, 0.5, "The assumption is false, as the source's x differs: bias."),
+    "covariate_A": (1.0, 1.0, 0.0, "The model is the truth and y is noisy: very large gain."),
     "covariate_B": (1.0, 0.85, 0.0, "The model is good: large gain."),
-    "covariate_C": (0.7, 0.2, 0.0, "The model is poor, so the features fix most of the loss: little gain."),
+    "covariate_C": (0.7, 0.2, 0.0, "The model is poor, so x fixes most of the loss: little gain."),
     "covariate_D": (0.0, 0.2, 0.0, "The model is poor and there is no noise: no gain."),
-    "covariate_E": (1.0, 0.85, 0.6, "The source's outcomes differ, so the assumption is false: bias."),
+    "covariate_E": (1.0, 0.85, 0.6, "The assumption is false, as the source's y differs: bias."),
     "label": (1.0, 0.8, 0.0, "The event is commoner in the source, and looks the same in both."),
 }  # fmt: skip
 SCENARIOS = {

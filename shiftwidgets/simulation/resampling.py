@@ -74,7 +74,7 @@ class Universe:
         return _standardised(self.outcome.values)
 
     def index(self, kind: str = "linear", features: Sequence[Hashable] | None = None) -> FloatArray:
-        """A standardised log odds that depends on the features alone, and matters to the outcome."""
+        """A standardised log odds, from the features alone, that matters to the outcome."""
         columns = [c for c in self.columns if features is None or c.name in features]
         order = shuffled_order([column.values for column in columns], len(self), 0)
         model = fit_glm(columns, order, self.outcome_index[order], logistic=False, rounds=0)
