@@ -14,10 +14,9 @@ from ..learning.folds import assign_folds, shuffled_order
 from ..risk.crossfit import CrossFit
 from ..risk.design import Design
 from ..risk.influence import expand
-from ..risk.nuisance import Job, Learner
+from ..risk.nuisance import PROPENSITY_LOOSENESS, Job, Learner
 from ..risk.overlap import overlaps_of
 from ..risk.quantity import Loss, mean_of
-from ..risk.study import PROPENSITY_LOOSENESS
 from .comparison import Comparison
 from .rows import Line
 

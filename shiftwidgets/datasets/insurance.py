@@ -23,22 +23,22 @@ def health_insurance() -> pd.DataFrame:
         return pd.read_csv(stream, compression="gzip")
 
 
-def demo(n_target: int = 100, random_state: int = 1) -> tuple[pd.DataFrame, dict[str, Any]]:
+def demo(n_target: int = 100, random_state: int = 0) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table and the arguments of `%shift demo`.
 
     A logistic model of who is insured is trained on half of the other regions, and judged in the
-    Midwest, of which only `n_target` people drawn at random are kept.
+    West, of which only `n_target` people drawn at random are kept.
     """
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     data = health_insurance()
-    in_target = np.flatnonzero(data["region"] == "midwest")
+    in_target = np.flatnonzero(data["region"] == "west")
     dropped = np.random.default_rng(random_state).permutation(in_target)[n_target:]
     arguments = {
         "population": "region",
-        "target": "midwest",
+        "target": "west",
         "outcome": "insurance",
         "features": [name for name in data if name not in ("region", "insurance")],
         "model": {"logistic model": make_pipeline(StandardScaler(), LogisticRegression())},

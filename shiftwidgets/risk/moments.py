@@ -55,9 +55,10 @@ def _of_magnitudes(share: FloatArray, residual: FloatArray, mean: float) -> floa
 
 def _of_first_block(fit: CrossFit, first: FloatArray) -> float:
     """The skewness of L_1 in the target, as the weighted rows of the next block show it."""
-    own, pooled = fit.shares[0][0], fit.shares[0][1]
-    if not pooled.any():
+    own, *later = fit.shares[0]
+    if not later or not later[0].any():
         return 0.0
+    pooled = later[0]
     centred = first - pooled @ first / pooled.sum()
     expected = (pooled * centred * centred) @ centred / pooled.sum()
     return float(own * own * own @ (expected - first * first * first))

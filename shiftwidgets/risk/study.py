@@ -19,7 +19,7 @@ from .design import Design, design_of
 from .events import FoldDone
 from .grid import Grid, resolve, two_blocks
 from .models import distinct_names
-from .nuisance import Job, Learner
+from .nuisance import PROPENSITY_LOOSENESS, Job, Learner
 from .question import Question
 from .result import RiskResult
 from .sample import Sample
@@ -27,8 +27,6 @@ from .shift import TARGET_ONLY, Shift
 from .splitting import Splitter
 
 MAX_SHIFTS = 200
-# The weights exist to undo the regression's shrinkage, so they are shrunk less than it.
-PROPENSITY_LOOSENESS = 3.0
 
 
 class Study:
