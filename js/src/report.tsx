@@ -46,13 +46,14 @@ function SavedExplorer({ item }: { item: Item }) {
       ...row,
       cells: row.cells.map((cell, j) =>
         (cell.state === "shared" || cell.state === "free") && next[i]?.[j] == null
-          ? { ...cell, why: "needs Python to change" }
+          ? { ...cell, why: "needs Python to change", remark: "needs Python" }
           : cell,
       ),
     })),
   };
   const open = names.includes(tab) ? tab : (names[0] ?? "");
-  const notice: Block[] = message ? [{ type: "note", text: message, serious: true }] : [];
+  const text = message || (index > 0 ? "This is not the design that the author reported." : "");
+  const notice: Block[] = text ? [{ type: "note", text, serious: message !== "" }] : [];
   const page = {
     headline: [...notice, ...headline],
     tabs: unfolded ? [] : names,
@@ -70,6 +71,9 @@ function SavedExplorer({ item }: { item: Item }) {
           </div>
         ))}
       <div class="sw-actions">
+        {grid && index === 0 && (
+          <span class="sw-muted">Click a cell to try another assumption.</span>
+        )}
         {index > 0 && (
           <button type="button" onClick={() => setIndex(0)}>
             Back to the reported design

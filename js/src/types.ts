@@ -48,7 +48,8 @@ export type Specs = Record<string, Record<string, unknown>>;
 export interface Cell {
   state: "target" | "shared" | "free" | "unobserved" | "empty";
   why: string;
-  evidence?: string;
+  /** The short form of `why`, written in the cell. */
+  remark: string;
   flagged?: boolean;
 }
 

@@ -1,10 +1,19 @@
 import type { AnyModel } from "@anywidget/types";
 import { render } from "preact";
 import { App } from "./app";
-import type { Send } from "./types";
+import type { Command, Grid, Page, Send, Status } from "./types";
 
 const PATIENCE_MS = 3000;
 const TRAITS = ["_controls", "_grid", "_status", "_page"];
+
+interface Foreseen {
+  command: Command;
+  grid: Grid;
+  page: Page;
+}
+
+const sameCommand = (first: Command, second: Command) =>
+  JSON.stringify(Object.entries(first).sort()) === JSON.stringify(Object.entries(second).sort());
 
 /** Shows a model that Python keeps up to date, and returns the function that removes it. */
 export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
@@ -12,12 +21,18 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   let timer: number | undefined;
   let queued = false;
   let removed = false;
+  let unacknowledged = 0;
+  // What Python said this command would show; painted until Python has answered.
+  let foreseen: Foreseen | undefined;
 
   const send: Send = (command) => {
     timer ??= window.setTimeout(() => {
       unanswered = true;
       paint();
     }, PATIENCE_MS);
+    const ahead: Foreseen[] = unacknowledged++ === 0 ? model.get("_ahead") : [];
+    foreseen = ahead.find((known) => sameCommand(known.command, command));
+    if (foreseen) paint();
     model.send(command);
   };
 
@@ -26,7 +41,7 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
     if (removed) return;
     const [controls, grid, status, page] = TRAITS.map((name) => model.get(name));
     render(
-      <App state={{ controls, grid, status, page }} send={send} live>
+      <App state={{ controls, grid, status, page, ...foreseen }} send={send} live>
         <style>{`.${model.get("_fallback_class")}{display:none}`}</style>
         {unanswered && (
           <p class="sw-note" role="status">
@@ -47,7 +62,9 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   function answered() {
     window.clearTimeout(timer);
     timer = undefined;
-    if (unanswered) schedule();
+    unacknowledged = Math.max(unacknowledged - 1, 0);
+    if (unanswered || foreseen) schedule();
+    foreseen = undefined;
     unanswered = false;
   }
 
@@ -55,7 +72,9 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   model.on("msg:custom", answered);
   paint();
   // Containers and some hosts show a widget without telling Python, which has then not begun.
-  if (model.get("_status")?.label === "") send({ type: "start" });
+  // And a state saved in mid-fit may have no Python behind it; asking brings that to light.
+  const status: Status | null = model.get("_status");
+  if (status?.label === "" || (status?.running && !status.blocking)) send({ type: "start" });
 
   return () => {
     removed = true;

@@ -10,10 +10,10 @@ from .figure import Figure
 from .style import BLUE, GREY, INK, MUTED, PAPER, VERMILION
 
 _COLOURS = {"reference": INK, "current": BLUE, "other": GREY, "alarm": VERMILION}
-_MOST_LINES_DESCRIBED = 12
+_FEW_LINES = 12
 
 
-def _template(axis: str) -> Any:
+def _template(axis: str, is_long: bool) -> Any:
     base = alt.Chart().encode(
         y=alt.Y("label:N", title=None, sort=alt.EncodingSortField("order", op="min")).axis(
             labelLimit=300, labelPadding=12
@@ -44,7 +44,9 @@ def _template(axis: str) -> Any:
     remarks = base.mark_text(align="left", dx=12).encode(
         x=alt.value("width"), text="remark:N", color=alt.value(MUTED)
     )
-    return alt.layer(guide, bars, points, remarks).properties(height=alt.Step(30))
+    return alt.layer(guide, bars, points, remarks).properties(
+        height=alt.Step(20 if is_long else 30)
+    )
 
 
 def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = None) -> Figure:
@@ -68,5 +70,5 @@ def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = Non
         {**columns, "figures": figures, "order": range(len(lines)), "guide": guide}
     )
     said = [f"{label}: {text}" for label, text in zip(columns["label"], figures, strict=True)]
-    alt_text = f"Forest plot of {axis}. {'; '.join(said[:_MOST_LINES_DESCRIBED])}."
-    return Figure(_template, table, title, alt_text, (axis,))
+    alt_text = f"Forest plot of {axis}. {'; '.join(said[:_FEW_LINES])}."
+    return Figure(_template, table, title, alt_text, (axis, len(table) > _FEW_LINES))

@@ -13,7 +13,8 @@ from ..data.groups import OVERALL
 from ..risk.events import FoldDone
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
-from . import numbers, risk_questions
+from . import numbers
+from . import risk_questions as questions
 from .figure import Figure
 from .forest import forest
 from .style import BLUE, GREY, LINE, MUTED, ORANGE, VERMILION
@@ -40,10 +41,14 @@ def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
         outcome.name if outcome and loss.startswith(("mean", "quantile")) else ""
     )
     of = f" of {subject}" if len(models) == 1 and subject != "" else ""
-    title = f"{loss}{of} in {result.target}, with {result.level:.0%} intervals"
+    title = (
+        f"{questions.spoken(loss)}{of} in {result.target}, with {100 * result.level:g}% intervals"
+    )
     first = lines.iloc[0]
     guide = first["estimate"] if first["shift"] == TARGET_ONLY and len(models) == 1 else None
-    return forest(lines.assign(flag=flags), title, loss, guide)
+    return forest(
+        lines.assign(flag=flags), title[0].upper() + title[1:], questions.spoken(loss), guide
+    )
 
 
 def groups(result: RiskResult) -> list[Figure]:
@@ -61,8 +66,8 @@ def groups(result: RiskResult) -> list[Figure]:
             role=np.where(alone, "other", "current"),
         )
         overall = rows[rows["group"] == OVERALL]["estimate"].iloc[-1]
-        title = f"{loss}{f' of {model}' if model else ''} by subgroup"
-        figures.append(forest(lines, title, str(loss), overall))
+        title = f"{questions.spoken(loss)}{f' of {model}' if model else ''} by subgroup"
+        figures.append(forest(lines, title, questions.spoken(loss), overall))
     return figures
 
 
@@ -181,7 +186,9 @@ def _fold_figure(folds: pd.DataFrame, steps: int, loss: str) -> Figure:
     )
     said = f"Estimates by fold: {', '.join(map(numbers.number, folds['estimate']))}."
     table = table.assign(step=range(1, steps + 1))
-    return Figure(_fold_template, table, "The estimate, fold by fold", said, (loss,))
+    return Figure(
+        _fold_template, table, "The estimate, fold by fold", said, (questions.spoken(loss),)
+    )
 
 
 def fold_figure(events: Sequence[FoldDone], loss: str) -> Figure:
@@ -205,5 +212,5 @@ CHARTS = {
     "overlap": overlap,
     "folds": folds,
     "groups": groups,
-    **risk_questions.CHARTS,
+    **questions.CHARTS,
 }

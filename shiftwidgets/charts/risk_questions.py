@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data.errors import InputError
 from ..data.groups import OVERALL
+from ..risk.analysis import SPOKEN
 from ..risk.planning import OPTIONS
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
@@ -20,13 +21,19 @@ from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
 _MOST_CELLS = 16
 
 
+def spoken(loss: Any) -> str:
+    return SPOKEN.get(loss, str(loss))
+
+
 def leaderboard(table: pd.DataFrame) -> Figure:
     lines = table.assign(
         label=table["rank"].astype(str) + ". " + table["model"],
         role=np.where(table["could_be_best"], "current", "other"),
         detail=np.where(table["could_be_best"], "could be the best", "another is surely better"),
     )
-    return forest(lines, "Models, with intervals that all hold at once", table["loss"].iloc[0])
+    return forest(
+        lines, "Models, with intervals that all hold at once", spoken(table["loss"].iloc[0])
+    )
 
 
 def comparison(table: pd.DataFrame, new: Any, old: Any, ratio: bool) -> list[Figure]:
@@ -41,7 +48,7 @@ def comparison(table: pd.DataFrame, new: Any, old: Any, ratio: bool) -> list[Fig
     title = f"{new} {'divided by' if ratio else 'minus'} {old}, on the same rows"
     axis = "ratio of" if ratio else "difference in"
     return [
-        forest(rows, title, f"{axis} {loss}", float(ratio))
+        forest(rows, title, f"{axis} {spoken(loss)}", float(ratio))
         for loss, rows in lines.groupby("loss", sort=False)
     ]
 
@@ -184,7 +191,7 @@ def sensitivity(table: pd.DataFrame, chosen: int, reference: float, loss: str) -
         f"of {numbers.number(tipping)}."
     )
     title = "The interval, if the assumption is off"
-    return Figure(_sensitivity_template, pd.DataFrame(parts), title, said, (loss,))
+    return Figure(_sensitivity_template, pd.DataFrame(parts), title, said, (spoken(loss),))
 
 
 def _gain_template(has_baseline: bool) -> Any:

@@ -39,7 +39,6 @@ class Engine(View):
         self._history = History(settings)
         self._fits: deque[Fitted] = deque(maxlen=_MOST_FITS_KEPT)
         self._shown: Fitted | None = None
-        self._headline_blocks: Sequence[Block] = []
         self._error: Exception | None = None
         self._fitting = False
         self._tab = self._first_tab
@@ -78,6 +77,9 @@ class Engine(View):
     def _on_rest(self) -> None:
         """Called when the figures on show are final."""
 
+    def _after_fit(self) -> None:
+        """Called in the background, without the lock, once a new result has been sent."""
+
     # From settings to a result.
 
     def _all_tabs(self, fit: Fitted) -> Tabs:
@@ -89,6 +91,7 @@ class Engine(View):
         self._runner.cancel()
         self._fitting, self._error = False, None
         self._set_status(message="")
+        self._ahead = []
         known = next((fit for fit in self._fits if same(fit.settings, settings)), None)
         try:
             prompt = self._prompt(settings)
@@ -118,6 +121,7 @@ class Engine(View):
             fit = Fitted(settings, result, time.perf_counter() - began, notes, report.last)
             with job.current(), self.hold_sync():
                 self._show(fit)
+            self._after_fit()
         except Cancelled:
             raise
         except Exception as error:
@@ -126,7 +130,7 @@ class Engine(View):
 
     def _show(self, fit: Fitted) -> None:
         self._on_result(fit)
-        self._headline_blocks = [*self._headline(fit), *fit.warnings]
+        fit.headline = fit.headline or [*self._headline(fit), *fit.warnings]
         self._shown, self._fitting = fit, False
         self._fits.append(fit)
         self._publish_form()
@@ -168,6 +172,7 @@ class Engine(View):
             return
         if self._tab not in self._all_tabs(fit):
             self._tab = self._first_tab
+        self._ahead = []
         if not self._fitting:
             self._rest_status(fit)
         if self._tab in (self._first_tab, "Code"):
@@ -215,9 +220,12 @@ class Engine(View):
         self._grid = self._grid_for(settings)
 
     def _publish_page(self, blocks: Sequence[Block] | None) -> None:
+        self._page = self._page_of(self._shown, blocks)
+
+    def _page_of(self, fit: Fitted | None, blocks: Sequence[Block] | None) -> dict[str, Any]:
         specs: dict[str, Any] = {}
         parts: dict[str, Any] = {"tab": self._tab}
-        if self._shown is not None:
-            parts["headline"] = encode(self._headline_blocks, specs)
-            parts["tabs"] = list(self._all_tabs(self._shown))
-        self._page = page(None if blocks is None else encode(blocks, specs), specs, **parts)
+        if fit is not None:
+            parts["headline"] = encode(fit.headline, specs)
+            parts["tabs"] = list(self._all_tabs(fit))
+        return page(None if blocks is None else encode(blocks, specs), specs, **parts)

@@ -15,6 +15,7 @@ from .report import Design, Item, save_report
 
 # The static copy is redrawn only once the user pauses, so that it never delays a click.
 _STILL_DELAY_SECONDS = 1.0
+_FITS_AHEAD = 4
 
 
 class Explorer(Engine):
@@ -80,6 +81,10 @@ class Explorer(Engine):
         """The settings after a command that only the subclass knows."""
         raise InputError(f"Unknown command {command['type']!r}.")
 
+    def _command_leading_to(self, fit: Fitted) -> dict[str, Any] | None:
+        """The one command that turns the present settings into those of an earlier fit."""
+        return None
+
     def _release(self) -> None:
         """Drop the references to the user's tables."""
 
@@ -94,6 +99,26 @@ class Explorer(Engine):
                 # Unchanged, but the browser shows the refused value until it hears otherwise.
                 self.send_state("_controls")
         self.send({"type": "received"})
+        if not self._fitting:
+            self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        """Send what a click back to a recent fit will show, for the browser to paint at once."""
+        with self._runner.lock:
+            if self._shown is None or self._fitting or self._tab != self._first_tab:
+                return
+            self._ahead = [
+                {
+                    "command": command,
+                    "grid": self._grid_for(fit.settings),
+                    "page": self._page_of(fit, build_tab(self._tabs(fit), self._tab, Tab())),
+                }
+                for fit in list(self._fits)[-_FITS_AHEAD - 1 : -1]
+                if (command := self._command_leading_to(fit)) is not None
+            ]
+
+    def _after_fit(self) -> None:
+        self._look_ahead()
 
     def _obey(self, command: dict[str, Any]) -> None:
         match command["type"]:
@@ -185,7 +210,7 @@ class Explorer(Engine):
                 return [Text(f"No result. {reason}")]
             grid = self._grid_for(fit.settings)
             first = build_tab(self._tabs(fit), self._first_tab, Tab(self._options))
-            return [*([Text(grid["sentence"])] if grid else []), *self._headline_blocks, *first]
+            return [*([Text(grid["sentence"])] if grid else []), *fit.headline, *first]
 
     def _publish_still(self, update: bool) -> None:
         fit = self._shown
@@ -229,4 +254,4 @@ class Explorer(Engine):
         }
         controls = [c for c in self._controls_for(fit.settings) if not c.secondary]
         about = presenter_of(fit.result).about(fit.result)
-        return Item(lambda _: [Design(self._headline_blocks, contents)], about, controls)
+        return Item(lambda _: [Design(fit.headline, contents)], about, controls)

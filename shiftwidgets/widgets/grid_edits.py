@@ -107,7 +107,9 @@ def grid_json(grid: Grid, tests: pd.DataFrame | None = None) -> dict[str, Any]:
     def cell(population: str, block: Block) -> dict[str, Any]:
         found = grid.cells[population][block.name]
         state = "empty" if block.is_empty else found.state
-        return {"state": state, "why": found.reason, **evidence.get((population, block.name), {})}
+        brief = found.reason.removeprefix("column ").rpartition(" in all its ")[0]
+        remark = evidence.get((population, block.name), {"remark": brief})
+        return {"state": state, "why": found.reason, **remark}
 
     return {
         "blocks": [{"name": block.name, "chips": _chips(grid, block)} for block in grid.blocks],
@@ -127,7 +129,7 @@ def grid_json(grid: Grid, tests: pd.DataFrame | None = None) -> dict[str, Any]:
 def _evidence(test: Mapping[Any, Any]) -> dict[str, Any]:
     flag = "⚠ " if test["flagged"] else ""
     text = f"{flag}{numbers.p_phrase(test['p_adjusted'])} · gain {numbers.percent(test['gain'])}"
-    return {"evidence": text, "flagged": bool(test["flagged"])}
+    return {"remark": text, "why": f"tested alone, {text}", "flagged": bool(test["flagged"])}
 
 
 def _chips(grid: Grid, block: Block) -> list[dict[str, Any]]:

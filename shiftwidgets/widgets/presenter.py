@@ -34,4 +34,5 @@ class Fitted:
     seconds: float
     warnings: list[Note]
     status: dict[str, Any]
+    headline: Sequence[Block] = ()
     opened: dict[str, Sequence[Block]] = field(default_factory=dict)

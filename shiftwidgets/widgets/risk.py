@@ -155,11 +155,26 @@ class RiskExplorer(Explorer):
         named = _best_named(study, shift, self._studies[study][1])
         return {**settings, "shift": named}
 
+    def _command_leading_to(self, fit: Fitted) -> dict[str, Any] | None:
+        present = self._history.present
+        if not same({**fit.settings, "shift": None}, {**present, "shift": None}):
+            return None
+        now, then = (fit.result._study.resolve(s["shift"]) for s in (present, fit.settings))
+        if list(now.blocks.items()) != list(then.blocks.items()):
+            return None
+        switched = [
+            {"type": "toggle", "population": population, "block": block}
+            for block in now.blocks
+            for population in {*now.shared[block]} ^ {*then.shared[block]}
+        ]
+        return switched[0] if len(switched) == 1 else None
+
     def _fit(self, settings: Settings, report: Reporter) -> RiskResult:
         is_new = self._built_study(settings) is None
         study = self._study(settings)
         if is_new:
             report.run(self._publish_form)
+        study.check(settings["shift"])
         folds: list[FoldDone] = []
 
         def preview(tab: str) -> list[Block] | None:
@@ -191,9 +206,11 @@ class RiskExplorer(Explorer):
 
     def _code(self, settings: Settings) -> str:
         shifts = [*settings["beside"], settings["shift"]]
+        study = self._study(settings)
         keywords = {
             **_question(settings),
-            "features": self._study(settings).question.features,
+            "features": study.question.features,
+            "random_state": study.seed,
             "shift": shifts if shifts[1:] else shifts[0],
         }
         data = {"data": self._data_name or self._data}
@@ -203,7 +220,9 @@ class RiskExplorer(Explorer):
         fit = self._fit_to_report()
 
         def code(shift: Shift) -> str:
-            return self._code({**fit.settings, "shift": shift})
+            named = _best_named(fit.result._study, shift, self._tried(fit.result))
+            is_reported = shift is [*fit.result.shifts.values()][-1]
+            return self._code(fit.settings if is_reported else {**fit.settings, "shift": named})
 
         controls = [c for c in self._controls_for(fit.settings) if not c.secondary]
         fixed = [control for control in controls if control.name != "shift"]

@@ -77,6 +77,7 @@ class RiskPickers:
         self.frame = frame
         self._given_models = _models(given)
         self._given_losses = as_list(given["loss"])
+        self._given_shifts = [*given["beside"], given["shift"]]
         self._kinds: dict[Hashable, str] = {}
         self._labels: dict[Hashable, tuple[str, ...]] = {}
 
@@ -145,6 +146,13 @@ class RiskPickers:
         kind = self._kind(settings["outcome"])
         return "binary" if kind == "unnamed event" or settings["positive"] is not None else kind
 
+    def _needs_event(self, settings: Settings) -> bool:
+        kind, models = self._kind(settings["outcome"]), _models(settings).values()
+        if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
+            return False
+        # With no model the estimate is a mean, and several classes have none.
+        return kind == "unnamed event" or (kind == "multiclass" and not models)
+
     def prompt(self, settings: Settings) -> str | None:
         if settings["population"] is None:
             return "Pick the column that says which population each row belongs to."
@@ -152,9 +160,7 @@ class RiskPickers:
             return "Check Population and Outcome, then pick the target that you want to report on."
         if settings["outcome"] is None and settings["loss_column"] is None:
             return "Pick the outcome."
-        settled = settings["positive"] is not None or settings["loss_column"] is not None
-        settled |= any(hasattr(model, "classes_") for model in _models(settings).values())
-        if not settled and self._kind(settings["outcome"]) == "unnamed event":
+        if self._needs_event(settings) and settings["positive"] is None:
             return f'Pick which value of "{settings["outcome"]}" is the event.'
         return None
 
@@ -176,7 +182,8 @@ class RiskPickers:
         population, outcome, shift = settings["population"], settings["outcome"], settings["shift"]
         free = [name for name in self.frame if name not in (population, outcome)]
         features = study.question.features if study else settings["features"]
-        preset = _PRESETS if isinstance(shift, str) else {**_PRESETS, "custom": shift}
+        grids = [*self._given_shifts, shift]
+        preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
         controls: list[Control] = [
             select(
                 "population", "Population", self._categories, help="Names each row's population"
@@ -186,9 +193,10 @@ class RiskPickers:
         ]
         kind = self._kind(outcome)
         if kind != "continuous" or settings["positive"] is not None:
-            events: dict[str, Any] = {} if kind == "unnamed event" else {"(automatic)": None}
+            needed = self._needs_event(settings)
+            events: dict[str, Any] = {} if needed else {"(automatic)": None}
             events |= {label: label for label in self._labels_of(outcome)}
-            controls.append(select("positive", "Event", events, secondary=kind != "unnamed event"))
+            controls.append(select("positive", "Event", events, secondary=not needed))
         if settings["loss_column"] is None:
             controls += self._judging(settings, study)
         counts = isinstance(settings["folds"], int)
@@ -252,7 +260,7 @@ class RiskPickers:
             changes = {"loss": _one_or_list(list(dict.fromkeys(new)))}
         else:
             changes = {name: value or None if name == "by" else value}
-        if name in _ROLES and value is not None:
+        if name in _ROLES and value not in (None, settings[name]):
             changes |= self._with_role(settings, name, value)
         if name == "features" and isinstance(shift := settings["shift"], Shift):
             old = study.question.features if study else as_list(settings["features"])
@@ -277,7 +285,13 @@ class RiskPickers:
         named = {next(k for k in options if same(options[k], model)): model for model in new}
         are_columns = all(isinstance(model, str) and model == k for k, model in named.items())
         changes = {"model": _one_or_list(list(named)) if are_columns else named}
-        return changes if bool(old) == bool(new) else {**changes, "loss": None}
+        if bool(old) != bool(new):
+            changes["loss"] = None
+        columns = [self.frame[model] for model in new if any(model is c for c in self._numeric)]
+        if self._read_as(settings) == "binary" and any(c.min() < 0 or c.max() > 1 for c in columns):
+            # A score that is no probability can still be judged by its ranking.
+            changes["loss"] = "auc"
+        return changes
 
     def _with_role(self, settings: Settings, role: str, column: Hashable) -> Settings:
         changes: Settings = {}

@@ -99,7 +99,7 @@ def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) 
 
 
 def _bias_tiles(row: Any, level: float) -> list[Tile]:
-    spread = f"{level:.0%} interval {numbers.interval(row['bias_low'], row['bias_high'])}"
+    spread = f"{100 * level:g}% interval {numbers.interval(row['bias_low'], row['bias_high'])}"
     return [
         Tile("Estimated bias", numbers.number(row["bias"]), spread),
         Tile(
@@ -234,7 +234,7 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
     first = result.sensitivity(reference=reference).iloc[0]
     table = result.sensitivity(questions.violations(first), reference=reference)
     side = "below" if first["estimate"] < reference else "above"
-    claim = f"“{result.losses[0]} is {side} {reference:g}”"
+    claim = f"“the {questions.spoken(result.losses[0])} is {side} {reference:g}”"
 
     def frame(index: int, row: Any) -> list[Block]:
         stands = not row.ci_low <= reference <= row.ci_high
@@ -312,6 +312,7 @@ def about(result: RiskResult) -> dict[str, str]:
         for name, size in result.sizes.items()
     )
     left_out = "; ".join(f"{count:,} ({reason})" for reason, count in result.left_out.items())
+    repeated = f" repeated {result.repeats} times" if result.repeats > 1 else ""
     grids = {name: text for name, text in result.assumptions.items() if name != TARGET_ONLY}
     return {
         **{f"Assumption ({name})": text for name, text in (grids or result.assumptions).items()},
@@ -319,7 +320,7 @@ def about(result: RiskResult) -> dict[str, str]:
         "Sample sizes": ", ".join(sizes),
         **({"Rows left out": left_out} if left_out else {}),
         **({"Models": listing(result.models, 100)} if result.models else {}),
-        "Method": f"{result.n_folds}-fold cross-fitting, {result.repeats} time(s); "
-        f"{result.level:.0%} intervals",
+        "Method": f"{result.n_folds}-fold cross-fitting{repeated}",
+        "Level": f"{100 * result.level:g}%",
         "Seed": str(result.seed),
     }

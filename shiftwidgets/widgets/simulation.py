@@ -23,6 +23,7 @@ _SLIDERS: dict[str, tuple[str, Sequence[float], str]] = {
     "intensity": ("Shift intensity", [step / 4 for step in range(9)], "How far the source drifts"),
     "replicates": ("Replicates", (5, 10, 20, 50, 100, 200, 500, 1000, 2000), ""),
 }
+_SHORT_RUN = 200
 _SIZES = ("n_target", "n_source", "replicates")
 
 
@@ -99,7 +100,10 @@ class SimulationExplorer(Explorer):
                 self._listener(event)
             report(event, f"Draw {event.done:,} of {event.total:,}", preview=preview)
 
-        return simulate(**self._keywords(settings), progress=listen)
+        # Worker processes take seconds to start, and each abandoned run ends them.
+        is_short = settings["scenario"] != "adaptability" and settings["replicates"] <= _SHORT_RUN
+        keywords = {"n_jobs": 1 if is_short else None, **self._keywords(settings)}
+        return simulate(**keywords, progress=listen)
 
     def _code(self, settings: Settings) -> str:
         return snippets.call(simulate, {}, self._keywords(settings))

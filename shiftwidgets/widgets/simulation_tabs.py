@@ -72,9 +72,10 @@ def _figures(table: pd.DataFrame) -> Table:
             if name in table
         }
     )
+    errors = numbers.alike(-table["rmse"] / 20, table["rmse"] / 20)
     kinds = {
-        "bias": ("Bias", numbers.number),
-        "rmse": ("RMSE", numbers.number),
+        "bias": ("Bias", errors),
+        "rmse": ("RMSE", errors),
         "coverage": ("Coverage", _share),
         "rejection": ("Test rejects", _share),
     }

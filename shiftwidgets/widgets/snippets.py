@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 from .controls import same
 
-_LINE = 88
+_LINE = 80
 
 
 class Source(str):
@@ -65,7 +65,8 @@ def _wrap(opening: str, items: list[str], closing: str, depth: int) -> str:
     indent = "    " * (depth + 1)
     lines = [""]
     for item in items:
-        if lines[-1] and len(indent + lines[-1] + item) + 2 > _LINE:
+        # Only lists run on; each argument or pair gets a line of its own.
+        if lines[-1] and (opening != "[" or len(indent + lines[-1] + item) + 2 > _LINE):
             lines.append("")
         lines[-1] += f"{item}, "
     body = "".join(f"{indent}{line.rstrip()}\n" for line in lines)

@@ -41,6 +41,7 @@ class View(anywidget.AnyWidget):
     _controls = traitlets.Any([]).tag(sync=True)
     _grid = traitlets.Any(None, allow_none=True).tag(sync=True)
     _status = traitlets.Any(None, allow_none=True).tag(sync=True)
+    _ahead = traitlets.Any([]).tag(sync=True)
     _page = traitlets.Any(page([], {})).tag(sync=True)
 
     def __init__(self, **state: Any) -> None:

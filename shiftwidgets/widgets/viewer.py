@@ -8,7 +8,7 @@ import altair as alt
 from ..charts.figure import Figure, WholeChart, stack, styled
 from ..data.errors import InputError, listing
 from . import still
-from .blocks import Tab, encode
+from .blocks import Tab, Text, encode
 from .presenter import build_tab, presenter_of
 from .view import View, page
 
@@ -81,4 +81,8 @@ def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
 def html_of(result: Any) -> str:
     presenter = presenter_of(result)
     tabs = presenter.tabs(result)
-    return still.to_html([*presenter.headline(result), *build_tab(tabs, next(iter(tabs)), Tab())])
+    about = presenter.about(result)
+    assumed = [Text(f"{term}: {text}") for term, text in about.items() if term.startswith("Assum")]
+    shown = [name for at, name in enumerate(tabs) if at == 0 or name == "Groups"]
+    content = [block for name in shown for block in build_tab(tabs, name, Tab())]
+    return still.to_html([*assumed, *presenter.headline(result), *content])

@@ -57,6 +57,9 @@ def test_tabs_tooltips_and_the_sensitivity_slider_work(page, report):
     widget = visit(page, report)
     widget.locator(".mark-symbol path").last.hover()
     expect(widget.get_by_role("tooltip")).to_contain_text("is distributed in urban")
+    with page.expect_download() as download:
+        widget.get_by_role("button", name="as PNG").click()
+    assert download.value.path().read_bytes().startswith(b"\x89PNG")
     for name in widget.get_by_role("tab").all_inner_texts():
         expect(open_tab(widget, name)).not_to_contain_text("needs Python")
     panel = open_tab(widget, "Sensitivity")
@@ -105,8 +108,9 @@ import numpy as np, pandas as pd
 rng, names = np.random.default_rng(0), {NAMES!r}
 odd = pd.DataFrame(rng.normal(size=(300, 7)), columns=names)
 odd["<b>site"] = np.resize(names[:3], 300)
+grid = sw.Shift({{names[1]: names[:3], "<i>": names[4:]}}, {{"<i>": names[1:3]}})
 w = sw.RiskExplorer(odd, population="<b>site", target=names[0], outcome=7, model="x[0]",
-                    shift=sw.Shift({{names[1]: names[:3], "<i>": names[4:]}}, {{"<i>": names[1:3]}}))
+                    shift=grid)
 w.save_html({str(tmp_path / "odd.html")!r}, title=names[1])
 w"""
     dialogs = []

@@ -129,7 +129,7 @@ def test_kernel_interrupt_stops_the_first_fit(notebook, tmp_path):
 def test_the_code_tab_reproduces_the_table(notebook, widget):
     cell(widget, "rural", "outcome").click()
     widget.get_by_role("combobox", name="Loss").select_option("auc")
-    expect(widget.get_by_role("figure")).to_contain_text("auc of score")
+    expect(widget.get_by_role("figure")).to_contain_text("AUC of score")
     panel = notebook.open_tab("Code")
     notebook.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     panel.get_by_role("button", name="Copy").click()
@@ -144,7 +144,7 @@ def test_a_bare_magic_is_completed_with_the_pickers(notebook):
     expect(widget).to_contain_text("pick the target")
     for name, choice in {"Outcome": "insurance", "Target": "west"}.items():
         widget.get_by_role("combobox", name=name).select_option(choice)
-    expect(widget).to_contain_text("mean of insurance in west")
+    expect(widget).to_contain_text("Mean of insurance in west")
     mean = notebook.python("float((df.insurance[df.region == 'west'] == 'yes').mean())")
     assert notebook.python("float(w.result.table().estimate[0])") == pytest.approx(mean)
     widget.get_by_role("button", name="Options").click()
@@ -161,9 +161,9 @@ def test_analyses_open_on_request(notebook, widget):
     panel = notebook.open_tab("Sensitivity")
     panel.get_by_role("spinbutton").fill("0.18")
     notebook.page.keyboard.press("Enter")
-    expect(panel).to_contain_text("“brier is below 0.18” stands")
+    expect(panel).to_contain_text("“the Brier score is below 0.18” stands")
     panel.get_by_role("slider").press("End")
-    expect(panel).to_contain_text("“brier is below 0.18” cannot be claimed")
+    expect(panel).to_contain_text("“the Brier score is below 0.18” cannot be claimed")
 
 
 def test_a_chart_draws_offline_and_exports(notebook, tmp_path):
@@ -173,6 +173,11 @@ def test_a_chart_draws_offline_and_exports(notebook, tmp_path):
         with notebook.page.expect_download() as download:
             notebook.widget.get_by_role("button", name=f"as {kind}").click()
         assert download.value.path().read_bytes().startswith(start)
+
+
+def test_an_explorer_inside_a_container_starts_by_itself(notebook):
+    widget = notebook.run(COHORT.removesuffix("w\n") + "import ipywidgets; ipywidgets.VBox([w])")
+    expect(current_row(widget)).to_contain_text("three blocks")
 
 
 def test_forty_populations_and_200_columns_fit_a_narrow_cell(notebook):

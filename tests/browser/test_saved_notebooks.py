@@ -38,6 +38,16 @@ def test_a_reopened_notebook_shows_the_last_state(notebook, server, page, truste
     expect_static_copy(page, "outcome: rural")
 
 
+def test_saved_widget_state_shows_the_figures_and_says_that_python_is_gone(page, server):
+    with server.notebook(page) as notebook:
+        notebook.run(COHORT)
+        notebook.command("docmanager:save")
+    page.goto(server.url(notebook.path.name))
+    expect(current_row(notebook.widget)).to_contain_text("three blocks")
+    cell(notebook.widget, "urban", "outcome").click()
+    expect(notebook.widget).to_contain_text("Waiting for Python")
+
+
 def test_nbconvert_shows_the_final_table_and_chart(page, tmp_path):
     cells = [COHORT, "w.shift = 'covariate'", "w.result", "w.result.chart('folds')"]
     write_notebook(tmp_path / "study.ipynb", cells)

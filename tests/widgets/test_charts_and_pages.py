@@ -41,7 +41,9 @@ def test_every_risk_chart_is_valid_and_exports(result, kind, tmp_path):
 @pytest.mark.parametrize("kind", simulation.CHARTS)
 def test_every_simulation_chart_is_valid(kind):
     settings = {"n_target": 100, "n_source": 200, "intensity": [1], "replicates": 1}
-    result = sw.simulate("adaptability", **settings) if kind == "errors" else sw.simulate(replicates=3)
+    result = (
+        sw.simulate("adaptability", **settings) if kind == "errors" else sw.simulate(replicates=3)
+    )
     assert result.chart(kind).to_dict(validate=True)["datasets"]
 
 

@@ -49,6 +49,17 @@ def test_labels_with_no_evident_event_ask_for_it(cohort, send):
     assert explorer.result.table()["estimate"][0] == pytest.approx((own == "B").mean())
 
 
+def test_what_is_sent_ahead_is_what_the_click_back_shows(explorer, send):
+    send(explorer, "toggle", population="urban", block="outcome")
+    send(explorer, "toggle", population="urban", block="lab")
+    (foreseen,) = explorer._ahead
+    assert foreseen["command"] == {"type": "toggle", "population": "urban", "block": "lab"}
+    send(explorer, **foreseen["command"])
+    assert (explorer._page, explorer._grid) == (foreseen["page"], foreseen["grid"])
+    send(explorer, "set", name="loss", value="auc")
+    assert explorer._ahead == []
+
+
 class Held(LogisticRegression):
     """Waits, once `hold` is set, until `release` is."""
 

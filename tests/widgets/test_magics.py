@@ -31,7 +31,9 @@ def run(shell, line):
 def test_flags_give_the_result_of_the_function(shell, cohort):
     shell.user_ns.update(grid=sw.datasets.cohort_shift(), log_loss=log_loss)
     flags = "--model score,old_score --loss brier log_loss --shift grid --folds 3 --seed 1"
-    explorer = run(shell, f"risk patients --population site --target peri-urban --outcome hiv {flags}")
+    explorer = run(
+        shell, f"risk patients --population site --target peri-urban --outcome hiv {flags}"
+    )
     expected = sw.estimate_risk(
         cohort,
         population="site",
@@ -56,7 +58,9 @@ def test_a_model_may_be_a_variable_and_names_may_be_quoted(shell, cohort):
 
 
 def test_adapt_names_targets_after_their_variables(shell, cohort):
-    shell.user_ns.update({name: cohort[cohort.site == name] for name in ("urban", "rural", "registry")})
+    shell.user_ns.update(
+        {name: cohort[cohort.site == name] for name in ("urban", "rural", "registry")}
+    )
     explorer = run(shell, "adapt urban rural registry --outcome hiv --features age --method naive")
     table = explorer.result.table()
     assert table["target"].tolist() == ["rural", "registry"]
@@ -90,7 +94,8 @@ def test_help(shell, capsys, line, said):
 
 def test_loading_the_extension_imports_nothing_heavy():
     script = (
-        "import sys, IPython; IPython.InteractiveShell().run_line_magic('load_ext', 'shiftwidgets');"
+        "import sys, IPython;"
+        "IPython.InteractiveShell().run_line_magic('load_ext', 'shiftwidgets');"
         "print({'numpy', 'pandas', 'sklearn', 'altair', 'anywidget'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

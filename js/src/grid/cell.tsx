@@ -29,7 +29,7 @@ interface Props {
 export function GridCell({ cell, population, block, column, isTabStop, onFocus }: Props) {
   const { send } = useContext(Session);
   const editable = cell.state === "shared" || cell.state === "free";
-  const meaning = [MEANING[cell.state], cell.why, cell.evidence].filter(Boolean).join("; ");
+  const meaning = [MEANING[cell.state], cell.why].filter(Boolean).join("; ");
   const toggle = () => editable && send({ type: "toggle", population, block });
 
   function onKey(event: KeyboardEvent) {
@@ -55,7 +55,7 @@ export function GridCell({ cell, population, block, column, isTabStop, onFocus }
       onKeyDown={onKey}
     >
       <span>{FACE[cell.state]}</span>
-      {(cell.evidence || cell.why) && <small>{cell.evidence || cell.why}</small>}
+      {cell.remark && <small>{cell.remark}</small>}
     </div>
   );
 }
