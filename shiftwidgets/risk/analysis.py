@@ -26,7 +26,7 @@ from .sample import MIN_TARGET_UNITS
 from .specification import Test, specification_test
 
 _PARALLEL_ROWS = 30_000
-_SPOKEN = {
+SPOKEN = {
     "brier": "Brier score",
     "auc": "AUC",
     "f1": "F1 score",
@@ -202,4 +202,4 @@ def group_name(group: Group | None) -> str:
 def describe(key: tuple[Metric, Group | None]) -> str:
     metric, group = key
     model = f" of {metric.model}" if metric.model else ""
-    return f"{_SPOKEN.get(metric.name, metric.name)}{model}{f' in {group.name}' if group else ''}"
+    return f"{SPOKEN.get(metric.name, metric.name)}{model}{f' in {group.name}' if group else ''}"
