@@ -22,7 +22,8 @@ TRUTH = {
     **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg"), 0.0),
 }
 
-_WHOLE = re.compile(r"(-?\d+)\.0+")
+# Not "1.000", which may be a thousand.
+_WHOLE = re.compile(r"(-?\d+)\.(?!000$)0+")
 _DECORATION = str.maketrans({"−": "-", **dict.fromkeys("$€£¥%'’")})
 _SPACED = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{0}\d{{3}})+)(?:{1}\d*)?|{1}\d+)(?:e[+-]?\d+)?"

@@ -2,7 +2,7 @@
 
 A small sample of a rare or skewed loss has its smallest variance just when its mean is too low,
 so estimate +- 2 SE misses on that side. Here a value at distance d from the estimate is tried
-against the variance V + slope * d. For a proportion this is Wilson's interval to first order.
+against the variance V + slope * d - bend * d^2. For a proportion this is close to Wilson's interval.
 """
 
 import math
@@ -23,6 +23,7 @@ class Uncertainty:
     slope_down: float = 0.0
     slope_up: float = 0.0
     bounds: tuple[float, float] = UNBOUNDED
+    bend: float = 0.0
 
     @property
     def se(self) -> float:
@@ -30,6 +31,7 @@ class Uncertainty:
 
     def interval(self, level: float) -> tuple[float, float]:
         critical = float(stdtrit(self.df, (1 + level) / 2)) ** 2
+        critical /= 1 + critical * self.bend
         down, up = (
             critical * slope / 2 + math.sqrt((critical * slope / 2) ** 2 + critical * self.variance)
             for slope in (self.slope_down, self.slope_up)
@@ -40,7 +42,8 @@ class Uncertainty:
         """One minus the level at which the interval just reaches `null`."""
         distance = abs(null - self.value)
         slope = self.slope_up if null > self.value else self.slope_down
-        return two_sided_p(distance, self.variance + slope * distance, self.df)
+        variance = self.variance + (slope - self.bend * distance) * distance
+        return two_sided_p(distance, variance, self.df)
 
 
 def two_sided_p(distance: float, variance: float, df: float) -> float:
@@ -74,6 +77,8 @@ def score_uncertainty(
         _slope(variance, -third_moment, jumps[0], units, ahead=below, behind=above),
         _slope(variance, third_moment, jumps[1], units, ahead=above, behind=below),
         bounds,
+        # Half of a proportion's own curvature: with all of it, coverage dips near the bounds.
+        min(variance / (below * above), 1 / units) / 2 if 0 < below * above < math.inf else 0.0,
     )
 
 
