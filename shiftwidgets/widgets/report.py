@@ -29,8 +29,8 @@ from .controls import Control
 from .presenter import build_tab, presenter_of
 from .view import bundle
 
-# With the runtime and the static copies, this keeps a page under 2 MB.
-_DESIGN_BYTES = 550_000
+# Under 2 MB, with a margin for the last item's static copy.
+_MOST_BYTES = 1_850_000
 _markdown = mistune.create_markdown(escape=True, plugins=["table"])
 
 
@@ -57,6 +57,7 @@ class Item:
     about: Mapping[str, str] = field(default_factory=dict)
     controls: Sequence[Control] = ()
     refusals: Mapping[Any, str] = field(default_factory=dict)
+    has_grid: bool = False
 
 
 def save_report(
@@ -96,17 +97,19 @@ def save_report(
     if not path.parent.is_dir():
         raise InputError(f'Cannot write "{path}": the folder "{path.parent}" does not exist.')
     most = check_count("max_designs", max_designs, 1, 4096)
-    budget = _DESIGN_BYTES // max(sum(not isinstance(part, str) for part in parts), 1)
-    sections, data = [], []
-    for part in parts:
-        if isinstance(part, str):
-            sections.append(f'<div class="prose">{_markdown(part)}</div>')
-        else:
-            item = _item_of(part)
-            with listening(None) as listener:
-                html, state = _section(item, islice(item.designs(listener), most), budget)
-            sections.append(html)
-            data.append(state)
+    items = {at: _item_of(part) for at, part in enumerate(parts) if not isinstance(part, str)}
+    sections = [
+        f'<div class="prose">{_markdown(p)}</div>' if isinstance(p, str) else "" for p in parts
+    ]
+    room = _MOST_BYTES - len(_document("", sections, []).encode())
+    states = {}
+    # Those with a grid come last, and share the room that is left for further designs.
+    for rank, at in enumerate(sorted(items, key=lambda at: items[at].has_grid)):
+        with listening(None) as listener:
+            designs = islice(items[at].designs(listener), most)
+            sections[at], states[at] = _section(items[at], designs, room // (len(items) - rank))
+        room -= len(sections[at].encode()) + len(_packed(states[at]))
+    data = [states[at] for at in items]
     path.write_text(_document(title or "Estimates under dataset shift", sections, data), "utf-8")
     return path
 
@@ -128,9 +131,9 @@ def _item_of(part: Any) -> Item:
     return Item(lambda _: [Design(presenter.headline(part), contents)], presenter.about(part))
 
 
-def _compressed(value: Any) -> bytes:
+def _packed(value: Any) -> str:
     text = json.dumps(value, allow_nan=False, separators=(",", ":"))
-    return gzip.compress(text.encode(), mtime=0)
+    return b64encode(gzip.compress(text.encode(), mtime=0)).decode()
 
 
 def _section(item: Item, offered: Iterable[Design], budget: int) -> tuple[str, dict[str, Any]]:
@@ -145,7 +148,7 @@ def _section(item: Item, offered: Iterable[Design], budget: int) -> tuple[str, d
             "headline": encode(design.headline, specs),
             "tabs": tabs,
         }
-        budget -= len(_compressed(state))
+        budget -= len(_packed(state))
         if designs and budget < 0:
             break
         designs.append(design)
@@ -196,8 +199,7 @@ def _document(title: str, sections: list[str], data: list[Any]) -> str:
 {"".join(sections)}
 {_definitions({"Versions": ", ".join(versions)})}
 </main>
-<script id="shiftwidgets-report-data" type="text/plain">{b64encode(_compressed(data)).decode()}\
-</script>
+<script id="shiftwidgets-report-data" type="text/plain">{_packed(data)}</script>
 <script type="module">{script}</script>
 <!-- The script above holds these works, under these licences.
 

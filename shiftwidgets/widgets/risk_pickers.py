@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..data import suggest
+from ..data.columns import read_numbers
 from ..data.errors import InputError
 from ..data.labels import MAX_GROUPS, read_labels
 from ..data.outcome import read_outcome
@@ -70,6 +71,19 @@ def _label(loss: Any) -> str:
     return str(getattr(loss, "__name__", loss))
 
 
+def _holds_numbers(series: pd.Series) -> bool:
+    """Also as text, as with decimal commas."""
+    if pd.api.types.is_numeric_dtype(series):
+        return True
+    if not series.dropna().astype(str).str.contains(r"\d").any():
+        return False
+    try:
+        read_numbers(series, "column")
+    except InputError:
+        return False
+    return True
+
+
 class RiskPickers:
     """`settings` are the keywords of `estimate_risk`; "shift" is the grid, "beside" the others."""
 
@@ -121,7 +135,8 @@ class RiskPickers:
 
     @cached_property
     def _numeric(self) -> list[Hashable]:
-        numeric = self.frame.head(0).select_dtypes("number").columns
+        head = self.frame.head(200)
+        numeric = [name for name in head if _holds_numbers(head[name])]
         return list(dict.fromkeys([*suggest.score_candidates(self.frame), *numeric]))
 
     def _labels_of(self, column: Hashable | None) -> tuple[str, ...]:
@@ -288,7 +303,8 @@ class RiskPickers:
         if bool(old) != bool(new):
             changes["loss"] = None
         columns = [self.frame[model] for model in new if any(model is c for c in self._numeric)]
-        if self._read_as(settings) == "binary" and any(c.min() < 0 or c.max() > 1 for c in columns):
+        scores = (read_numbers(column, "model") for column in columns)
+        if self._read_as(settings) == "binary" and any(((s < 0) | (s > 1)).any() for s in scores):
             # A score that is no probability can still be judged by its ranking.
             changes["loss"] = "auc"
         return changes

@@ -70,7 +70,7 @@ def item_of(
             else:
                 yield design(shift, other)
 
-    return Item(designs, risk_tabs.about(result), controls, refusals)
+    return Item(designs, risk_tabs.about(result), controls, refusals, has_grid=True)
 
 
 def _key(shift: Shift) -> Any:

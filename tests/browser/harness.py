@@ -21,7 +21,6 @@ TIMEOUT_SECONDS = int(os.environ.get("BROWSER_TIMEOUT", "90"))
 TOKEN = token_hex(16)
 LAB_SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
-    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
 }
 expect.set_options(timeout=TIMEOUT_SECONDS * 1000)

@@ -1,6 +1,7 @@
 """The explorers' state machine, driven by the commands that a browser sends."""
 
 import gc
+import io
 import random
 import threading
 import warnings
@@ -58,6 +59,24 @@ def test_what_is_sent_ahead_is_what_the_click_back_shows(explorer, send):
     assert (explorer._page, explorer._grid) == (foreseen["page"], foreseen["grid"])
     send(explorer, "set", name="loss", value="auc")
     assert explorer._ahead == []
+
+
+def test_a_table_saved_by_a_spreadsheet_gives_the_clean_result(cohort, send):
+    messy = cohort.assign(
+        site=cohort["site"].mask(cohort.index % 7 == 0, cohort["site"].str.upper())
+    )
+    messy = messy.rename(columns={"site": "Site ", "hiv": "Outcome"})
+    messy = pd.read_csv(io.StringIO(messy.to_csv(index=False, sep=";", decimal=",")), sep=";")
+    explorer = sw.RiskExplorer(messy, features=["age", "marker"])
+    for name, value in {
+        "target": "peri-urban",
+        "model": "score",
+        "shift": "covariate shift",
+    }.items():
+        assert not send(explorer, "set", name=name, value=value)
+    clean = sw.estimate_risk(cohort, **COHORT, features=["age", "marker"], shift="covariate")
+    pd.testing.assert_frame_equal(explorer.result.table(), clean.table())
+    assert "spellings" in str(explorer._page["headline"])
 
 
 class Held(LogisticRegression):
