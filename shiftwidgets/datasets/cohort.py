@@ -54,7 +54,7 @@ def cohort(n_target: int = 50, random_state: int = 0) -> pd.DataFrame:
     >>> cohort()["site"].value_counts().to_dict()
     {'urban': 3000, 'rural': 2000, 'registry': 1400, 'peri-urban': 50}
     """
-    rng = np.random.default_rng(random_state)
+    rng = np.random.default_rng([1, random_state])
     sizes = {TARGET: n_target, "registry": 1400, "urban": 3000, "rural": 2000}
     data = pd.concat([_draw(site, n, rng) for site, n in sizes.items()], ignore_index=True)
     data.loc[data["site"] == "registry", ["marker", "score", "old_score", "hiv"]] = np.nan

@@ -2,7 +2,7 @@
 
 A small sample of a rare or skewed loss has its smallest variance just when its mean is too low,
 so estimate +- 2 SE misses on that side. Here a value at distance d from the estimate is tried
-against the variance V + slope * d - bend * d^2. For a proportion this is close to Wilson's interval.
+against the variance V + slope * d - bend * d^2. For a proportion it is close to Wilson's.
 """
 
 import math

@@ -135,12 +135,19 @@ class _Fold:
             else:
                 mean, left_out = self._regress(block, response, loss if block == last else None)
             if left_out is not None and self._is_unshared[block]:
-                mean = _as_far_as_trusted(mean, left_out, response, self._weights(rows))
+                mean = _as_far_as_trusted(
+                    mean, left_out, response, self._weights(rows), self._constant(loss)
+                )
             if len(mean) < len(self._scope):
                 known, mean = mean, np.zeros(len(self._scope))
                 mean[self._needed[block]] = known
             fitted.insert(0, mean)
         return [values[: len(self.test)].copy() if last > 1 else values for values in fitted]
+
+    def _constant(self, loss: Loss) -> float:
+        """The same in every fold, so that it cancels from the estimate and from its variance."""
+        rows = np.flatnonzero(self.design.members[-1])
+        return float(np.average(loss.values[rows], weights=self._weights(rows)))
 
     @cached_property
     def _event_chance(self) -> tuple[FloatArray, FloatArray | None]:
@@ -240,7 +247,11 @@ class _Fold:
 
 
 def _as_far_as_trusted(
-    mean: FloatArray, left_out: FloatArray, response: FloatArray, weights: FloatArray
+    mean: FloatArray,
+    left_out: FloatArray,
+    response: FloatArray,
+    weights: FloatArray,
+    constant: float,
 ) -> FloatArray:
     """Shrink a regression toward a constant by how well it predicts left-out rows.
 
@@ -252,7 +263,7 @@ def _as_far_as_trusted(
     products = (left_out - centre) * (response - level)
     covariance = share @ products
     if covariance <= 0:
-        return np.full(len(mean), level)
+        return np.full(len(mean), constant)
     noise = share**2 @ (products - covariance) ** 2
     slope = covariance / (share @ (left_out - centre) ** 2) * max(1 - noise / covariance**2, 0)
-    return level + min(slope, 1.0) * (mean - centre)
+    return constant + min(slope, 1.0) * (mean - centre + level - constant)

@@ -125,7 +125,7 @@ class RiskResult(Presentable):
 
     def summary(self, shift: Any = None, model: Any = None, loss: str | None = None) -> str:
         """What the result means, in plain words."""
-        return summary_of(self._shift(shift), *self._pick(shift, model, loss))
+        return summary_of(*self._pick(shift, model, loss))
 
     def folds(self) -> pd.DataFrame:
         """Each fold's estimate, and the running one, for the first model and loss."""

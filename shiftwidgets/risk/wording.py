@@ -5,10 +5,9 @@ import math
 from .analysis import Analysis, describe
 from .planning import equivalent_rows
 from .quantity import Metric
-from .shift import TARGET_ONLY
 
 
-def summary_of(shift: str, analysis: Analysis, metric: Metric) -> str:
+def summary_of(analysis: Analysis, metric: Metric) -> str:
     reading, question = analysis.readings[metric, None], analysis.question
     what = describe((metric, None))
     if not metric.model and question.outcome is not None and question.stored_loss is None:
@@ -20,7 +19,7 @@ def summary_of(shift: str, analysis: Analysis, metric: Metric) -> str:
     value, low, high = (
         f"{x:,.{digits}f}" for x in (reading.estimate, reading.ci_low, reading.ci_high)
     )
-    opening = "From its own rows alone" if shift == TARGET_ONLY else "If the assumption is true"
+    opening = "If the assumption is true" if analysis.shares_rows else "From its own rows alone"
     interval = f"{analysis.level * 100:g}% interval {low} to {high}"
     text = f"{opening}, the {what} in {target} is {value}"
     text += "" if math.isnan(reading.ci_high - reading.ci_low) else f" ({interval})"

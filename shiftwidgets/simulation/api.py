@@ -92,8 +92,8 @@ def simulate(
         "adaptability"; by default "covariate_B". With `data`: a preset (by default "covariate")
         or "adaptability".
     data, **arguments
-        A table to treat as the target population, and its `outcome`, `features`, `model`, `loss`
-        and other arguments of `estimate_risk`. Targets and shifted sources are resampled from it.
+        A table to treat as the target population, and its `outcome`, `features`, `model`, `loss`,
+        `loss_column`, `positive` and `threshold`. Targets and shifted sources are drawn from it.
     n_target, n_source
         The rows in each draw.
     noise, model_quality, violation

@@ -40,6 +40,9 @@ class Universe:
     """The labelled rows of a table. `truth` is the metric on all of them."""
 
     def __init__(self, data: Any, **arguments: Any) -> None:
+        allowed = ("outcome", "features", "model", "loss", "loss_column", "positive", "threshold")
+        if unused := [name for name in arguments if name not in allowed]:
+            raise InputError(f"simulate can use {listing(allowed)}, but not {listing(unused)}.")
         if len(as_list(arguments.get("loss"))) > 1:
             raise InputError("simulate takes one loss at a time.")
         models = name_models(arguments.get("model"), arguments.get("loss") == "miscoverage")
