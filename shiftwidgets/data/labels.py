@@ -1,6 +1,7 @@
 """A column of labels: populations, groups, clusters, classes or levels."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from .notes import Note
 from .text import GAPS, label_key
 
 MAX_GROUPS = 200
+# Marks beside letters, and markup. Not signs or marks among digits: "A+", "1.5" and "<5" are real.
+_PUNCTUATION = re.compile(r"</?[a-z]+ ?/?>|[*_'\"]|(?<=[^\W\d])(?:[ ./-]+(?=[^\W\d])|[.,;]$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,20 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
         f"value ({'; '.join(merged[:5])}). Rename them if they differ in meaning."
     )
     notes = (Note("spelling", text, serious=True),) if merged else ()
-    return Labels(series.name, codes, names, keys, notes)
+    return Labels(series.name, codes, names, keys, notes + _near_misses(series.name, names, keys))
+
+
+def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) -> tuple[Note, ...]:
+    """Labels such as "peri-urban" and "peri urban." may be one, but only the user can say."""
+    first: dict[str, str] = {}
+    for name, key in zip(names, keys, strict=True) if len(keys) <= MAX_GROUPS else ():
+        if (other := first.setdefault(_PUNCTUATION.sub("", key), name)) != name:
+            text = (
+                f'Column "{column}" holds both "{other}" and "{name}", which were kept apart. '
+                "If they mean the same, spell them alike."
+            )
+            return (Note("near_miss", text, serious=True),)
+    return ()
 
 
 def _natural_order(key: str) -> tuple[bool, int, str]:

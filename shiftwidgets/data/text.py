@@ -24,6 +24,7 @@ TRUTH = {
 
 # Not "1.000", which may be a thousand.
 _WHOLE = re.compile(r"(-?\d+)\.(?!000$)0+")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u200b\ufeff]")
 _DECORATION = str.maketrans({"−": "-", **dict.fromkeys("$€£¥%'’")})
 _SPACED = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{0}\d{{3}})+)(?:{1}\d*)?|{1}\d+)(?:e[+-]?\d+)?"
@@ -39,7 +40,7 @@ _PLAIN_DATE = re.compile(
 
 def label_key(value: object) -> str:
     """What two spellings of one label have in common: 1, 1.0 and "1"; "Urban" and "urban "."""
-    text = unicodedata.normalize("NFKC", str(value)).replace("\ufeff", "").replace("\u200b", "")
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value)))
     key = " ".join(text.split()).casefold()
     whole = _WHOLE.fullmatch(key)
     return whole[1] if whole else key

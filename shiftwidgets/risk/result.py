@@ -20,7 +20,7 @@ from . import comparison, diagnostics, fragility, planning
 from .analysis import Analysis, Reading, group_name
 from .grid import Grid
 from .quantity import Metric
-from .shift import TARGET_ONLY, Shift
+from .shift import PRESETS, TARGET_ONLY, Shift
 from .wording import summary_of
 
 if TYPE_CHECKING:
@@ -72,6 +72,8 @@ class RiskResult(Presentable):
         notes = list(analysis.notes)
         if name == TARGET_ONLY:
             return notes
+        if name in PRESETS:
+            notes += _unable_to_share(self._grids[name])
         if not analysis.shares_rows:
             notes.append(Note("no_test", "Nothing is shared, so there is nothing to test."))
         elif analysis.baseline is None:
@@ -265,6 +267,15 @@ class RiskResult(Presentable):
         return (
             f"Risk in {self.target}, with {self.level * 100:g}% intervals\n\n{figures}\n\n{words}"
         )
+
+
+def _unable_to_share(grid: Grid) -> list[Note]:
+    """Why a preset passed over some sources."""
+    block = next((name for name, sources in grid.shift.shared.items() if sources), None)
+    cells = {name: grid.cells[name][block or grid.blocks[-1].name] for name in grid.populations[1:]}
+    reasons = [f'"{name}" ({cell.reason})' for name, cell in cells.items() if cell.reason]
+    more = f" and {len(reasons) - 3} more" if reasons[3:] else ""
+    return [Note("unused", f"Unable to share: {', '.join(reasons[:3])}{more}.")] if reasons else []
 
 
 def _restore(state: bytes) -> RiskResult:

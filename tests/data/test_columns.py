@@ -73,6 +73,15 @@ def test_codes_and_real_words_stay_levels():
     assert column(["F", "F"]).levels == ("F",)
 
 
+def test_labels_that_differ_by_punctuation_are_shown_and_real_signs_are_not():
+    for other in ("peri urban", "Peri-urban.", "<b>peri-urban</b>", "peri_urban"):
+        (note,) = column(["peri-urban", other]).notes
+        assert note.serious
+        assert f'"{other}"' in note.text
+    assert not column(["A", "A+", "A-", "B1", "B.1", "<5", "5"]).notes
+    assert column(["urban", "urban\0", "\x1b[31murban\x1b[0m"]).levels == ("urban",)
+
+
 def test_an_unknown_outcome_is_missing_not_a_non_event():
     outcome = read_outcome(pd.Series(["dead", "alive", "unknown"]), positive="Dead")
     np.testing.assert_array_equal(outcome.values, [1, 0, np.nan])

@@ -41,7 +41,9 @@ def test_sharing_an_unobserved_block_names_population_and_column():
     grid = sw.Shift({"a": ["age"], "b": ["dose"], "y": ["sick"]}, {"y": ["farm"]})
     with pytest.raises(sw.ShiftError, match=r'"farm" cannot share block "y": column "dose".*"a"'):
         fit(data, shift=grid)
-    assert fit(data).shifts["covariate"].shared["outcome"] == ("city",)
+    preset = fit(data)
+    assert preset.shifts["covariate"].shared["outcome"] == ("city",)
+    assert 'Unable to share: "farm" (column "dose"' in preset.notes[-1].text
 
 
 def test_the_target_must_observe_every_block_but_the_last():
