@@ -9,6 +9,7 @@ The multicalibration error is MCGrad's own, in standard deviations, on held-out 
 import argparse
 import logging
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -81,6 +82,8 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
+    # Test rows hold levels that a small training sample lacks.
+    warnings.simplefilter("ignore", sw.ShiftWarning)
     found = []
     for rows in options.rows:
         for name in options.tables:

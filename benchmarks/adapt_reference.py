@@ -55,6 +55,7 @@ def mortality(data: pd.DataFrame) -> pd.DataFrame:
             features=MORTALITY_FEATURES,
             by=["sex", "age_band", "race_ethnicity"],
             target_weights="survey_weight",
+            progress=False,
             **options,
         )
         return result.errors().drop(columns="target").set_index("group")
