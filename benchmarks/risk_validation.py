@@ -106,6 +106,27 @@ def misses(table: pd.DataFrame, draws: int) -> pd.Series:
     return pd.DataFrame(failed).apply(lambda row: " ".join(row.index[row]), axis=1)
 
 
+def markdown(table: pd.DataFrame) -> str:
+    """A table for each grid, with a column for each size of target."""
+    entry = table.apply(
+        lambda row: (
+            f"{100 * row.coverage:.1f} ({100 * row.coverage_alone:.1f}) · "
+            f"{100 * row.rejection:.1f} · {row.rmse_ratio:.2f}"
+            + (f" · {row.oracle_ratio:.2f}" if row.n_target == max(SIZES) else "")
+        ),
+        axis=1,
+    )
+    table = table.assign(entry=entry.where(table["misses"] == "", "**" + entry + "**"))
+    lines = []
+    for grid, part in table.groupby("grid", sort=False):
+        wide = part.pivot(index=["table", "loss", "strength"], columns="n_target", values="entry")
+        sizes = [f"{size:,} rows" for size in wide.columns]
+        lines += [f"\n### `{grid}`\n", f"| Table | Loss | Shift | {' | '.join(sizes)} |"]
+        lines.append("|---" * (3 + len(sizes)) + "|")
+        lines += [f"| {' | '.join([*key, *row])} |" for key, row in wide.fillna("").iterrows()]
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=1000)
@@ -124,7 +145,8 @@ def main() -> None:
         table["misses"] = misses(table, options.draws)
         if options.out:
             table.to_csv(options.out, index=False)
-    print(table.to_string(index=False))
+    print(markdown(table))
+    print(f"\nMisses:\n{table[table['misses'] != ''].to_string(index=False)}")
 
 
 if __name__ == "__main__":

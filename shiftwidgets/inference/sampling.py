@@ -48,7 +48,9 @@ class Sampling:
             self._strata[clusters] = strata
 
     def _by_unit(self, values: FloatArray) -> FloatArray:
-        return values if self.clusters is None else np.bincount(self.clusters, values)
+        if self.clusters is None:
+            return values
+        return np.bincount(self.clusters, values).astype(float, copy=False)
 
     def _core_mass(self, influence: FloatArray) -> FloatArray:
         """The weight that each core unit has among the rows that move the estimate."""
@@ -57,7 +59,7 @@ class Sampling:
         mass = self._core_weights * matters if matters.any() else self._core_weights
         if self.clusters is None:
             return mass
-        return np.bincount(self.clusters[self._core_rows], mass)[self._core_units]
+        return np.bincount(self.clusters[self._core_rows], mass)[self._core_units].astype(float)
 
     def _totals(self, influence: FloatArray, mass: FloatArray) -> FloatArray:
         """Each unit's influence, enlarged for the degrees of freedom that centring has used."""
@@ -85,11 +87,11 @@ class Sampling:
         variance, third = float(squares.sum()), float(squares @ totals)
         core_variance = squares[self._core_units].sum()
         squares[self._core_units] = 0
-        units = mass.sum() ** 2 / (mass @ mass)
+        units = float(mass.sum() ** 2 / (mass @ mass))
         core_df = units - 1
         if self._strata is not None:
             strata = len(np.unique(self._strata[self._core_units][mass > 0]))
-            core_df = min(core_df, np.count_nonzero(mass) - strata or core_df)
+            core_df = min(core_df, int(np.count_nonzero(mass)) - strata or core_df)
         core_df = max(core_df, 1.0)
         # Satterthwaite's rule; for normal units, the fourth powers sum to 3 variance^2 / units.
         spread = core_variance**2 / core_df + max(
@@ -97,7 +99,7 @@ class Sampling:
         )
         inflation = 1.0
         if self.clusters is not None:
-            independent = estimate.influence @ estimate.influence
+            independent = float(estimate.influence @ estimate.influence)
             inflation = max(
                 variance / independent if independent else len(self._core_rows) / units, 1
             )

@@ -86,7 +86,7 @@ def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
             levels = np.sort(np.argsort(-counts, kind="stable")[:_COMMONEST])
         elif len(levels) == 2 and counts[levels].sum() == len(rows):
             levels = levels[1:]
-        indicators += [(at, level - 1) for level in levels]
+        indicators += [(at, level - 1) for level in levels.tolist()]
         shares += list(counts[levels] / len(rows))
     centre, scale, low, high = np.reshape(ranges, (-1, 4)).T
     return Basis(

@@ -163,7 +163,8 @@ def _refit(
 ) -> Model:
     """Newton steps on all rows, a chunk at a time, from the fit on the search sample."""
     in_memory_order = np.argsort(rows)
-    rows, y, weights, offset = (a[in_memory_order] for a in (rows, y, weights, offset))
+    rows = rows[in_memory_order]
+    y, weights, offset = (values[in_memory_order] for values in (y, weights, offset))
     for _ in range(4):
         if fit.tables:
             link = offset + model.link(columns, rows)

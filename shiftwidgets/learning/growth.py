@@ -34,7 +34,8 @@ class Search:
         importance = self._importance(fit, single)
         self._main = [Factor(int(row) + 1) for row in _largest(importance, _PARENTS)]
         self._factors = [Factor(row) for row in range(1, len(single))]
-        blocks, novelty = [single[1:]], [np.zeros(len(single) - 1)]
+        blocks = [single[1:]]
+        novelty: list[FloatArray] = [np.zeros(len(single) - 1)]
         for row in _largest(importance[:n_numeric], _BENT_COLUMNS) + 1:
             for values, share in self._bends(single[row], int(row)):
                 blocks.append(values)

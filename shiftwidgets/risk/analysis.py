@@ -18,6 +18,7 @@ from ..inference.intervals import Uncertainty
 from ..inference.multiplicity import holm
 from ..learning.parallel import worker_count
 from .crossfit import CrossFit
+from .events import FoldRecord, Reporter
 from .influence import Expansion, estimate_of, expand
 from .overlap import overlaps_of
 from .quantity import Metric, Quantity
@@ -35,8 +36,6 @@ SPOKEN = {
     "squared_error": "mean squared error",
     "absolute_error": "mean absolute error",
 }
-# Repeat, fold, that fold's estimate, and the estimate from all folds so far.
-FoldRecord = tuple[int, int, float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,7 @@ class Reading:
 
 
 class Analysis:
-    """`baseline` is the target-only analysis, where the target has labels and this is another.
-
-    `report` hears of each fold, and `waiting` of the earlier pass that a rank metric needs.
-    """
+    """`baseline` is the target-only analysis, where the target has labels and this is another."""
 
     def __init__(
         self,
@@ -66,8 +62,7 @@ class Analysis:
         fit: CrossFit,
         level: float,
         baseline: Analysis | None,
-        report: Callable[[FoldRecord], None],
-        waiting: Callable[[], None],
+        reporter: Reporter,
     ) -> None:
         self.question, self.fit, self.level, self.baseline = question, fit, level, baseline
         self.sampling = question.sample.sampling
@@ -75,7 +70,7 @@ class Analysis:
         self.folds: list[FoldRecord] = []
 
         def pilot() -> np.ndarray:
-            fit.fit([], lambda repeat, fold: waiting())
+            fit.fit([], lambda repeat, fold: reporter.waiting())
             return fit.pilot()
 
         groups: list[Group | None] = [None, *question.groups]
@@ -84,7 +79,7 @@ class Analysis:
             for metric in question.metrics
             for group in groups
         }
-        self._fit_folds(report)
+        self._fit_folds(reporter)
         self.overlaps = overlaps_of(fit)
         self.readings = dict(zip(self.quantities, self._read_all(), strict=True))
 
@@ -98,7 +93,7 @@ class Analysis:
         with ThreadPoolExecutor(worker_count(self.fit.n_jobs)) as pool:
             return list(pool.map(self.read, quantities))
 
-    def _fit_folds(self, report: Callable[[FoldRecord], None]) -> None:
+    def _fit_folds(self, reporter: Reporter) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))
         sums = []
 
@@ -111,7 +106,7 @@ class Analysis:
         def on_fold(repeat: int, fold: int) -> None:
             sums.append(fit.fold_sums(watched, repeat, fold))
             self.folds.append((repeat, fold, value(sums[-1]), value(np.sum(sums, axis=0))))
-            report(self.folds[-1])
+            reporter.fold(self.folds[-1])
 
         fit.fit([term for each in self.quantities.values() for term in fit.terms(each)], on_fold)
 
@@ -130,7 +125,9 @@ class Analysis:
             return Reading(math.nan)
         if not self._has_enough(quantity.group):
             value = min(max(linear.value, quantity.bounds[0]), quantity.bounds[1])
-            return Reading(value, math.nan, *map(_finite, quantity.bounds))
+            return Reading(
+                value, math.nan, _finite(quantity.bounds[0]), _finite(quantity.bounds[1])
+            )
         expansion = expand(fit, linear)
         error = self.sampling.uncertainty(
             estimate_of(fit, linear, expansion, self.overlaps, quantity.bounds)

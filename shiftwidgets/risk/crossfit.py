@@ -62,7 +62,7 @@ class CrossFit:
         first /= first.sum()
         later = range(len(self.design.members) - 1)
         # For each repeat: w_k from the second block on, and a_k from the first.
-        self.weights = [[np.zeros(n_rows) for _ in later] for _ in splits or [None]]
+        self.weights = [[np.zeros(n_rows) for _ in later] for _ in range(len(splits) or 1)]
         self.shares = [[first, *(np.zeros(n_rows) for _ in later)] for _ in self.weights]
         self._regressions: dict[Term, list[list[FloatArray]]] = {}
         self._has_weights = not later
@@ -153,8 +153,8 @@ class CrossFit:
         total = 0.0
         for repeat, shares in enumerate(self.shares):
             levels = self.levels(term, repeat)
-            total += sum(a @ level for a, level in zip(shares, levels, strict=True))
-            total -= sum(a @ level for a, level in zip(shares[1:], levels, strict=False))
+            total += sum(float(a @ level) for a, level in zip(shares, levels, strict=True))
+            total -= sum(float(a @ level) for a, level in zip(shares[1:], levels, strict=False))
         return total / len(self.shares)
 
     def fold_sums(self, quantity: Quantity, repeat: int, fold: int) -> FloatArray:

@@ -39,7 +39,8 @@ def design_of(grid: Grid) -> Design:
     members = []
     for block in blocks:
         _check_observed(grid, block, is_last=block is blocks[-1])
-        sharing = np.isin(sample.names, [sample.target_name, *grid.shift.shared[block.name]])
+        sharing = np.array([name in grid.shift.shared[block.name] for name in sample.names])
+        sharing[sample.target] = True
         members.append(sample.rows_of(sharing & grid.observers(block)))
     members[-1] = members[-1] & question.labelled
     outcome_block = next((at for at, block in enumerate(blocks) if block.holds_outcome), None)

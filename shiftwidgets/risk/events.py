@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..learning.progress import Progress
+from ..learning.progress import Listener, Progress
+
+# Repeat and fold, from zero; that fold's estimate; and the estimate from all folds so far.
+FoldRecord = tuple[int, int, float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -19,3 +22,24 @@ class FoldDone(Progress):
     folds: int
     estimate: float | None
     running: float | None
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Tells a listener of one grid's folds, after `done` of a run's `total` steps."""
+
+    listener: Listener
+    shift: str
+    folds: int
+    done: int
+    total: int
+
+    def fold(self, record: FoldRecord) -> None:
+        repeat, fold, estimate, running = record
+        done = self.done + repeat * self.folds + fold + 1
+        place = self.shift, repeat + 1, fold + 1, self.folds
+        self.listener(FoldDone(self.shift, done, self.total, *place, estimate, running))
+
+    def waiting(self) -> None:
+        """A fold of the earlier pass that a metric of ranks needs; a chance to cancel."""
+        self.listener(Progress("weights", self.done, self.total))

@@ -106,7 +106,8 @@ class Grid:
     def sentence(self) -> str:
         """What the grid assumes, in plain words."""
         target = self.question.sample.target_name
-        claims, earlier = [], []
+        claims: list[str] = []
+        earlier: list[str] = []
         for block in self.blocks:
             if block.is_empty:
                 continue

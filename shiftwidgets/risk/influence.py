@@ -30,7 +30,7 @@ def expand(fit: CrossFit, linear: Linearised) -> Expansion:
     mean, influence = 0.0, np.zeros(len(fit.row_weights))
     for repeat in reversed(range(len(fit.shares))):
         shares, steps = fit.shares[repeat], fit.steps(linear, repeat)
-        first = shares[0] @ steps[0]
+        first = float(shares[0] @ steps[0])
         steps[0] = steps[0] - first
         later = 0.0
         for block, (share, step) in enumerate(zip(shares, steps, strict=True)):
@@ -133,8 +133,8 @@ def _extrapolation(
     if group is not None:
         rows = rows & group.mask if (rows & group.mask).sum() > 1 else rows
         uncovered = uncovered[group.mask[uncovered]]
-        missing *= fit.target_share @ group.mask
-    level = sum(expansion.steps[: overlap.block + 1])
+        missing *= float(fit.target_share @ group.mask)
+    level = np.sum(expansion.steps[: overlap.block + 1], axis=0)
     spread = float(np.std(level[rows]))
     if group is not None and not spread:
         slopes = zip(linear.terms, linear.gradient, strict=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import listing
 from ..data.notes import Note
@@ -18,7 +18,7 @@ class Overlap:
     """The overlap in one block after the first.
 
     `effective_n` is the Kish size of the sources once weighted to resemble the target.
-    `uncovered` marks the target rows that no row of the block stands in for, and `missing_mass`
+    `uncovered` lists the target rows that no row of the block stands in for, and `missing_mass`
     is the share of the target that the weights fail to account for.
     """
 
@@ -27,7 +27,7 @@ class Overlap:
     n_sources: int
     effective_n: float
     largest_share: float
-    uncovered: FloatArray
+    uncovered: IntArray
     uncovered_share: float
     missing_mass: float
     remarks: tuple[str, ...]

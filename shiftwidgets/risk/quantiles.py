@@ -86,8 +86,8 @@ def quantile_of(
         if below == above:
             below, above = max(below - 1, 0), min(above + 1, last)
         return (
-            support[below] if q > margin else bounds[0],
-            support[above] if q + margin < 1 else bounds[1],
+            float(support[below]) if q > margin else bounds[0],
+            float(support[above]) if q + margin < 1 else bounds[1],
         )
 
     losses = tuple(Loss((values <= support[knot]).astype(float)) for knot in knots)

@@ -93,7 +93,9 @@ class RiskResult(Presentable):
         """
         alone = self.analyses.get(TARGET_ONLY)
         rows = [
-            self._row(name, key[0], key[1], **_figures(reading, alone and alone.readings[key]))
+            self._row(
+                name, key[0], key[1], **_figures(reading, alone.readings[key] if alone else None)
+            )
             for name, analysis in self.analyses.items()
             for key, reading in analysis.readings.items()
         ]

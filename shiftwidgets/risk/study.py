@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ..data.errors import InputError, ShiftError, check_fraction
@@ -12,11 +11,11 @@ from ..learning.cache import Cache
 from ..learning.folds import as_seed
 from ..learning.learners import check_learner
 from ..learning.parallel import one_thread, worker_count
-from ..learning.progress import Listener, Progress, ignore
-from .analysis import Analysis, FoldRecord
+from ..learning.progress import Listener, ignore
+from .analysis import Analysis
 from .crossfit import CrossFit
 from .design import Design, design_of
-from .events import FoldDone
+from .events import Reporter
 from .grid import Grid, resolve, two_blocks
 from .models import distinct_names
 from .nuisance import PROPENSITY_LOOSENESS, Job, Learner
@@ -137,38 +136,22 @@ class Study:
 
     def analyse(self, grids: Sequence[Grid], progress: Listener) -> list[Analysis]:
         """Fit the grids in turn. A first one named "none" is the baseline of the others."""
-        has_baseline = grids[0].shift.name == TARGET_ONLY
-        keys = [
-            (grids[0].shift.assumptions if has_baseline else None, g.shift.assumptions, at == 0)
-            for at, g in enumerate(grids)
-        ]
-        known = [self._analyses.get(key) for key in keys]
+        alone = grids[0].shift.assumptions if grids[0].shift.name == TARGET_ONLY else None
+        keys = [(alone, grid.shift.name == TARGET_ONLY, grid.shift.assumptions) for grid in grids]
+        analyses = [self._analyses.get(key) for key in keys]
         # Every grid is checked before any is fitted.
-        designs = [
-            self._design(grid) if old is None else None
-            for grid, old in zip(grids, known, strict=True)
-        ]
-        n_folds = self.splitter.count
-        steps = n_folds * self.splitter.repeats
-        total = steps * sum(design is not None and len(design.members) > 1 for design in designs)
-        done, analyses = 0, []
-        for grid, key, analysis, design in zip(grids, keys, known, designs, strict=True):
-
-            def report(record: FoldRecord, name: str = grid.shift.name, before: int = done) -> None:
-                repeat, fold, value, running = record
-                step = before + repeat * n_folds + fold + 1
-                progress(
-                    FoldDone(name, step, total, name, repeat + 1, fold + 1, n_folds, value, running)
-                )
-
-            if design is not None:
-                baseline = analyses[0] if has_baseline and analyses else None
-                waiting = partial(progress, Progress("weights", done, total))
-                fit = self._cross_fit(design)
-                analysis = Analysis(self.question, fit, self.level, baseline, report, waiting)
-                self._analyses.put(key, analysis, self._size_of(analysis))
-                done += steps * (len(design.members) > 1)
-            analyses.append(analysis)
+        new = {at: self._design(grid) for at, grid in enumerate(grids) if analyses[at] is None}
+        folded = [at for at, design in new.items() if len(design.members) > 1]
+        steps = self.splitter.count * self.splitter.repeats
+        for at, design in new.items():
+            done = steps * sum(other < at for other in folded)
+            reporter = Reporter(
+                progress, grids[at].shift.name, self.splitter.count, done, steps * len(folded)
+            )
+            baseline = analyses[0] if alone is not None and at else None
+            fit = self._cross_fit(design)
+            analyses[at] = Analysis(self.question, fit, self.level, baseline, reporter)
+            self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
     def _design(self, grid: Grid) -> Design:

@@ -126,7 +126,8 @@ def three_blocks(n_target: int, n_source: int, noise: float, violation: float) -
         }
 
     def own_share(distance: float, n_rows: int) -> float:
-        return _MASS @ (1 / (1 + n_rows / n_target * np.exp(distance * _NODES - distance**2 / 2)))
+        odds = n_rows / n_target * np.exp(distance * _NODES - distance**2 / 2)
+        return float(_MASS @ (1 / (1 + odds)))
 
     remaining = own_share(shift_1, sizes[1]) + noise**2 * own_share(
         np.hypot(shift_1, shift_2), sizes[2]
