@@ -114,12 +114,14 @@ def risk(notebook: harness.Notebook, rows: int, features: int) -> None:
 
 
 def adapt(notebook: harness.Notebook, rows: int, features: int) -> None:
-    tables = f"source, other = table({rows}, {features}), table({rows}, {features}, 1)"
+    tables = f"source, *targets = (table({rows}, {features}, seed) for seed in range(3))"
     notebook.python(before=f"Widget.close_all(); {tables}")
-    arguments = "source, other, outcome='y', features=list(source)[:-3]"
+    arguments = "source, dict(zip('ab', targets)), outcome='y', features=list(source)[:-3]"
     first = first_paint(notebook, f"sw.AdaptExplorer({arguments}, method='mcboost')")
+    notebook.widget.get_by_role("button", name="Targets:").click()
+    switched = act(notebook, "input[type=checkbox]")[1]
     call = f"seconds(sw.estimate_mean, {arguments}, progress=False)"
-    show(rows, first, 1000 * notebook.python(call))
+    show(rows, first, 1000 * notebook.python(call), switched)
 
 
 def simulation(notebook: harness.Notebook) -> None:
@@ -168,6 +170,10 @@ def main() -> None:
         notebook.python(before=SETUP)
         cold = first_paint(notebook, "%load_ext shiftwidgets\n%shift demo")
         print(f"%shift demo, with its imports, paints its table and chart in {cold:,.0f} ms.")
+        if options.edits:
+            steps = (f"{options.edits * quarter // 4} edits" for quarter in range(5))
+            heading("The kernel's memory, MiB", *steps)
+            memory(notebook, options.edits)
         heading(
             "RiskExplorer: ms until the figures are painted (and the chart), medians of three",
             *("rows", "first paint", "fit alone", "refit click", "refit / fit alone"),
@@ -175,15 +181,11 @@ def main() -> None:
         )
         for rows in options.rows:
             risk(notebook, rows, options.features)
-        heading("AdaptExplorer, ms", "rows", "first paint", "fit alone")
+        heading("AdaptExplorer, ms", "rows", "first paint", "fit alone", "change of targets")
         for rows in options.rows:
             adapt(notebook, rows, options.features)
         heading("SimulationExplorer, ms", "replicates", "first paint", "slider to end", "run alone")
         simulation(notebook)
-        if options.edits:
-            steps = (f"{options.edits * quarter // 4} edits" for quarter in range(5))
-            heading("The kernel's memory, MiB", *steps)
-            memory(notebook, options.edits)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "vega";
 import { Session } from "./context";
 import { createView, download } from "./drawing";
@@ -24,8 +24,8 @@ export function Chart({ block }: { block: ChartBlock }) {
     };
   }, []);
 
-  // After the paint, so that the figures never wait for the chart, and bursts draw only once.
-  useEffect(() => {
+  // Before the paint, so that the chart and the figures beside it change in one frame.
+  useLayoutEffect(() => {
     if (!spec || width === 0) return;
     let wanted = true;
     const surface = document.createElement("div");

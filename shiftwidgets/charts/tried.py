@@ -20,8 +20,9 @@ class _Entry:
 
 
 def _key(shift: Shift) -> Any:
-    """An empty block assumes nothing."""
-    return tuple(part for part in shift.assumptions if any(part))  # type: ignore[attr-defined]
+    """An empty block assumes nothing, unless it is the last, where a precomputed loss lies."""
+    parts: Any = shift.assumptions
+    return *(part for part in parts[:-1] if any(part)), parts[-1]
 
 
 def _sharing(shift: Shift, sources: list[str]) -> str:

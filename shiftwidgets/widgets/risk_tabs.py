@@ -67,7 +67,8 @@ def headline(result: RiskResult) -> list[Block]:
     for note in result.notes:
         if note.serious:
             shift = None if note.shift == _last(result) else note.shift
-            troubles.setdefault((note.kind, shift), []).append(note.text)
+            texts = troubles.setdefault((note.kind, shift), [])
+            texts.append(note.text.replace("Poor overlap: c", "C") if texts else note.text)
     warnings = [
         Note(kind, " ".join(texts), shift, True) for (kind, shift), texts in troubles.items()
     ]
