@@ -22,6 +22,10 @@ from .auditors import Sample
 _LEADING = 12
 _GROUP_ROWS = 12
 _KNOTS = np.array([-1.0, 0.0, 1.0])[:, None, None]
+# In standard deviations of the prediction; a hinge needs this many rows beyond it.
+_TAIL_KNOTS = (1.0, 1.75)
+_TAIL_ROWS = 15
+_TAIL_SAMPLE = 10_000
 _CHUNK_VALUES = 2**18
 # Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
 # keeps the interval finite in a direction that the source does not explore.
@@ -35,17 +39,20 @@ _ROWS_PER_TERM_FOR_LEVERAGE = 100
 class Terms:
     """The default learner's terms, then hinges and products that it did not find worth fitting.
 
-    Those are too small to see one by one, and together can still bias a shifted mean.
+    Those are too small to see one by one, and together can still bias a shifted mean. Each row of
+    `tails` combines the learner's terms into a hinge in its own prediction: a target of high or
+    low risk leans on the source's few rows there, where a fitted trend may not go on.
     """
 
     basis: Basis
     grown: tuple[Term, ...]
+    tails: FloatArray
     bent: IntArray
     pairs: IntArray
 
     @property
     def fitted_width(self) -> int:
-        return 1 + self.basis.width + len(self.grown)
+        return 1 + self.basis.width + len(self.grown) + len(self.tails)
 
     @property
     def width(self) -> int:
@@ -61,7 +68,8 @@ class Terms:
         hinges = bend(linear[self.bent], ABOVE, _KNOTS).reshape(-1, count)
         products = linear[self.pairs[:, 0]]
         products *= linear[self.pairs[:, 1]]
-        return np.concatenate([linear, evaluate(self.grown, linear), hinges, products])
+        learned = np.concatenate([linear, evaluate(self.grown, linear)])
+        return np.concatenate([learned, np.maximum(self.tails @ learned, 0), hinges, products])
 
 
 def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
@@ -80,8 +88,25 @@ def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
         if row <= len(basis.numeric) and len(np.unique(linear[row])) > 2
     ]
     return Terms(
-        basis, model.terms, np.array(bent, dtype=int), np.array(distinct, dtype=int).reshape(-1, 2)
+        basis,
+        model.terms,
+        _tails(model, sample),
+        np.array(bent, dtype=int),
+        np.array(distinct, dtype=int).reshape(-1, 2),
     )
+
+
+def _tails(model: Model, sample: Sample) -> FloatArray:
+    design = model.design(sample.columns, sample.order[:_TAIL_SAMPLE])
+    link = model.coef @ design
+    constant = np.eye(1, len(design))[0]
+    if not link.std():
+        return np.zeros((0, len(design)))
+    standard = (model.coef - link.mean() * constant) / link.std()
+    tails = np.array(
+        [side * standard - knot * constant for side in (-1, 1) for knot in _TAIL_KNOTS]
+    )
+    return tails[(tails @ design > 0).sum(axis=1) >= _TAIL_ROWS]
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ def to_plain(contents: Contents) -> Plain:
         ],
         "audit": {
             **_plain_terms(audit.terms.basis, audit.terms.grown),
-            **_lists(audit.terms, "bent", "pairs"),
+            **_lists(audit.terms, "tails", "bent", "pairs"),
             "coef": audit.coef.tolist(),
             "covariance": _triangle(audit.covariance),
             "tables": [_lists(table, *_TABLE_NUMBERS) for table in audit.tables],
@@ -140,7 +140,13 @@ def from_plain(body: Plain) -> Contents:
     )
     if body["update"] not in UPDATES:
         raise ValueError("its update is unknown")
-    terms = Terms(*_terms(audit), _indices(audit["bent"]), _indices(audit["pairs"]).reshape(-1, 2))
+    basis, grown = _terms(audit)
+    tails = np.reshape(
+        [_numbers(row) for row in audit["tails"]], (-1, 1 + basis.width + len(grown))
+    )
+    terms = Terms(
+        basis, grown, tails, _indices(audit["bent"]), _indices(audit["pairs"]).reshape(-1, 2)
+    )
     linear = LinearAudit(
         terms,
         _numbers(audit["coef"]),

@@ -68,9 +68,11 @@ def fit_start(
     def out_of_fold(held: np.ndarray) -> FloatArray:
         return fit(order[~held]).predict(sample.columns, order[held])
 
-    whole = fit(order, _with_out_of_bag(learner) if sample.clusters is None else learner)
+    # A cluster's other rows stay in the bag, and a heavily weighted row may never leave it.
+    can_use_bag = sample.clusters is None and not np.ptp(sample.weights)
+    whole = fit(order, _with_out_of_bag(learner) if can_use_bag else learner)
     honest = np.full(len(everyone), np.average(sample.y, weights=sample.weights))
-    if whole.left_out is not None and sample.clusters is None:
+    if whole.left_out is not None and can_use_bag:
         honest[order] = whole.left_out
         return Start(sample, whole.predict, honest)
     fold = sample.deal(5)[order]
