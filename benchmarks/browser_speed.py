@@ -37,7 +37,7 @@ def seconds(function, *arguments, **keywords):
 RISK = dict(population="site", target="s0", outcome="y", model="score")
 """
 
-# Milliseconds from an action until the frame after the table has changed, and after the chart has.
+# Milliseconds from an action until the frame after both the table and the chart have changed.
 TIME_ACTION = """async ([selector, value]) => {
     const root = document.querySelector('.sw'), element = root.querySelector(selector);
     const figures = () => root.querySelector('tr[aria-current]')?.textContent
@@ -59,19 +59,14 @@ TIME_ACTION = """async ([selector, value]) => {
         element.value = value;
         for (const type of ['input', 'change']) element.dispatchEvent(new Event(type));
     }
-    const [table, drawn] = await Promise.all(waits);
-    return [table, Math.max(table, drawn)];
+    return Math.max(...await Promise.all(waits));
 }"""
 
 
-def act(notebook: harness.Notebook, selector: str, value: str | None = None) -> list[float]:
+def act(notebook: harness.Notebook, selector: str, value: str | None = None) -> float:
     # The static copy is redrawn a second after each result; that is not to be timed with the next.
     notebook.page.wait_for_timeout(1200)
     return notebook.page.evaluate(TIME_ACTION, [selector, value])
-
-
-def medians(timings: list[list[float]]) -> list[float]:
-    return [median(column) for column in zip(*timings, strict=True)]
 
 
 def first_paint(notebook: harness.Notebook, code: str) -> float:
@@ -106,11 +101,8 @@ def risk(notebook: harness.Notebook, rows: int, features: int) -> None:
         backs.append(act(notebook, cell))
         call = "seconds(sw.estimate_risk, data, **RISK, shift=grid, progress=False)"
         alone.append(1000 * notebook.python(call))
-    (refit, refit_chart), (back, back_chart), fit = medians(refits), medians(backs), median(alone)
-    ratios = f"{refit / fit:.2f} ({refit_chart / fit:.2f})"
-    speedups = f"{refit / back:.1f} ({refit_chart / back_chart:.1f})"
-    both = "{:,.0f} ({:,.0f})".format
-    show(rows, first, fit, both(refit, refit_chart), ratios, both(back, back_chart), speedups)
+    refit, back, fit = map(median, (refits, backs, alone))
+    show(rows, first, fit, refit, f"{refit / fit:.2f}", back, f"{refit / back:.1f}")
 
 
 def adapt(notebook: harness.Notebook, rows: int, features: int) -> None:
@@ -119,7 +111,7 @@ def adapt(notebook: harness.Notebook, rows: int, features: int) -> None:
     arguments = "source, dict(zip('ab', targets)), outcome='y', features=list(source)[:-3]"
     first = first_paint(notebook, f"sw.AdaptExplorer({arguments}, method='mcboost')")
     notebook.widget.get_by_role("button", name="Targets:").click()
-    switched = act(notebook, "input[type=checkbox]")[1]
+    switched = act(notebook, "input[type=checkbox]")
     call = f"seconds(sw.estimate_mean, {arguments}, progress=False)"
     show(rows, first, 1000 * notebook.python(call), switched)
 
@@ -127,7 +119,7 @@ def adapt(notebook: harness.Notebook, rows: int, features: int) -> None:
 def simulation(notebook: harness.Notebook) -> None:
     notebook.python(before="Widget.close_all()")
     first = first_paint(notebook, "w = sw.SimulationExplorer(replicates=50); w")
-    moved = act(notebook, '[aria-label="Noise"]', "5")[0]
+    moved = act(notebook, '[aria-label="Noise"]', "5")
     call = "seconds(sw.simulate, replicates=50, noise=0.5, progress=False)"
     show(50, first, moved, 1000 * notebook.python(call))
 
@@ -175,7 +167,7 @@ def main() -> None:
             heading("The kernel's memory, MiB", *steps)
             memory(notebook, options.edits)
         heading(
-            "RiskExplorer: ms until the figures are painted (and the chart), medians of three",
+            "RiskExplorer: ms until the table and chart are painted, medians of three",
             *("rows", "first paint", "fit alone", "refit click", "refit / fit alone"),
             *("click back", "refit / click back"),
         )

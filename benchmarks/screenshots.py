@@ -16,7 +16,8 @@ import harness  # noqa: E402
 IMAGES = ROOT / "docs" / "images"
 COHORT = """
 sw.RiskExplorer(sw.datasets.cohort(), population="site", target="peri-urban", outcome="hiv",
-                model="score", shift=["covariate", sw.datasets.cohort_shift()])"""
+                model={"the risk model": "score"},
+                shift=["covariate", sw.datasets.cohort_shift()])"""
 
 
 def photograph(notebook: harness.Notebook, name: str) -> None:
