@@ -47,7 +47,15 @@ def cells() -> list[Cell]:
         found += [Cell(grid, loss, "50", mild, 200) for loss in LOSSES]
         found += [Cell(grid, loss, table, strong, 50) for loss, table in REAL]
         found += [Cell(grid, loss, table, mild, 200) for loss, table in REAL]
-    return list(dict.fromkeys(found))
+    return [cell for cell in dict.fromkeys(found) if cell.grid != "three_blocks" or _is_kept(cell)]
+
+
+def _is_kept(cell: Cell) -> bool:
+    """Three blocks cost the most, so each size but 50 gets one strength."""
+    one_strength = {20: "mild", 200: "mild", 2000: "strong"}
+    return cell.n_target == 50 or (
+        cell.table == "5" and cell.strength == one_strength[cell.n_target]
+    )
 
 
 def run_cell(cell: Cell, draws: int, seed: int = 0) -> dict[str, object]:

@@ -39,7 +39,7 @@ def listening(progress: bool | Listener | None) -> Iterator[Listener]:
     elif progress is False:
         yield ignore
     elif progress is None or progress is True:
-        with tqdm(delay=0 if progress else _SECONDS_BEFORE_BAR, leave=False, unit="step") as bar:
+        with tqdm(delay=0 if progress else _SECONDS_BEFORE_BAR, unit="step") as bar:
 
             def advance(event: Progress) -> None:
                 bar.set_description(event.stage, refresh=False)

@@ -128,9 +128,11 @@ class Sample:
         return np.bincount(codes, minlength=len(self.names) + 1)[:-1]
 
     def observes(self, values: FloatArray) -> BoolArray:
-        """For each population, whether any of its rows has a value."""
+        """For each population, whether any of its rows, even one set aside, has a value."""
         gaps = np.isnan(values)
-        return self.counts(~gaps) > 0 if gaps.any() else np.ones(len(self.names), dtype=bool)
+        if not gaps.any():
+            return np.ones(len(self.names), dtype=bool)
+        return np.bincount(self.labels.codes[~gaps], minlength=len(self.names)) > 0
 
     def rows_of(self, populations: BoolArray) -> BoolArray:
         return np.append(populations, False)[self.population]

@@ -117,6 +117,14 @@ def test_an_unfitted_model_is_never_judged_on_its_training_rows():
     assert result.table()["p_value"][1] > 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_training_does_not_take_away_a_sparse_column(seed):
+    data = clinic()
+    data["dose"] = data["dose"].mask((data["site"] == "farm") & (data.index != data.index[-1]))
+    result = fit(data, model=DecisionTreeClassifier(max_depth=2), random_state=seed)
+    assert result.shifts["covariate"].shared["outcome"] == ("city", "farm")
+
+
 def test_repeating_rows_within_their_cluster_changes_little():
     data = clinic(150).assign(person=lambda table: np.arange(len(table)))
     once = figures(fit(data))
