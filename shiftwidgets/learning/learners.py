@@ -34,6 +34,12 @@ def check_learner(learner: Any, role: str) -> None:
         raise InputError(
             f"{role} must be a scikit-learn estimator, such as Ridge(); got {learner!r}."
         )
+    tags = getattr(learner, "__sklearn_tags__", None)
+    if tags and tags().estimator_type == "classifier" and not is_classifier(learner):
+        raise InputError(
+            f"{role}: {type(learner).__name__} gives labels, and probabilities are needed. "
+            "Wrap it in CalibratedClassifierCV."
+        )
 
 
 def is_classifier(learner: Any) -> bool:
@@ -135,12 +141,16 @@ def fit_estimator(
     from sklearn.base import clone
     from sklearn.compose import ColumnTransformer
     from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import FunctionTransformer
 
     estimator = clone(learner)
     settings = estimator.get_params()
     unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
-    selects_columns = any(isinstance(part, ColumnTransformer) for part in settings.values())
+    first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else None
+    selects_columns = isinstance(first, FunctionTransformer) or any(
+        isinstance(part, ColumnTransformer) for part in settings.values()
+    )
     encode = (
         _named_frame
         if selects_columns

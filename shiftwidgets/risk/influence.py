@@ -56,7 +56,7 @@ def estimate_of(
     jumps = _jumps(fit, expansion, by_outcome, by_loss)
     scale = np.abs(linear.gradient) @ np.abs(np.append(linear.means, 1)[: len(linear.gradient)])
     if not any(jumps) and expansion.influence @ expansion.influence <= (1e-9 * scale) ** 2:
-        jumps = _jumps_without_variation(fit, linear)
+        jumps = _jumps_without_variation(fit, linear, is_signed=bounds[0] < 0)
     unseen = sum(_extrapolation(fit, expansion, overlap, linear) for overlap in overlaps)
     variance, third = expected_excess(fit, linear, expansion.steps, by_outcome, bounds)
     unseen = math.hypot(unseen, math.sqrt(variance))
@@ -111,8 +111,15 @@ def _jumps(
     return float(down), float(up)
 
 
-def _jumps_without_variation(fit: CrossFit, linear: Linearised) -> tuple[float, float]:
+def _jumps_without_variation(
+    fit: CrossFit, linear: Linearised, is_signed: bool
+) -> tuple[float, float]:
     """Where every row agrees, allow for one that differs as much as any in the table does."""
+    if is_signed and len(linear.terms) > 1:
+        parts = zip(linear.terms, linear.gradient, strict=True)
+        if np.ptp(sum(slope * loss.values for (loss, _), slope in parts)) < 1e-12:
+            # Two models that agree on every row of the table.
+            return 0.0, 0.0
     reach = max(
         abs(slope) * (np.ptp(loss.values) or abs(loss.values[0]) or 1.0)
         for (loss, _), slope in zip(linear.terms, linear.gradient, strict=True)

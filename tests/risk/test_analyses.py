@@ -27,6 +27,14 @@ def test_compare_is_the_paired_difference_and_ratio():
     assert ((difference["ci_high"] < 0) == (difference["p_value"] < 0.05)).all()
 
 
+def test_a_model_does_not_differ_from_its_copy():
+    result = fit(clinic().eval("twin = score"), model=["score", "twin"], loss=["brier", "f1"])
+    for ratio, value in ((False, 0), (True, 1)):
+        table = result.compare("score", "twin", ratio=ratio)
+        np.testing.assert_allclose(table[["estimate", "ci_low", "ci_high"]], value, atol=1e-9)
+        assert (table["p_value"] > 0.99).all()
+
+
 def test_the_leaderboard_ranks_and_widens_no_further_than_bonferroni():
     data = clinic(400).assign(twin=lambda table: table["score"], flat=0.9)
     result = fit(data, model=["old", "flat", "score", "twin"], loss=["brier", "auc"])

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import shiftwidgets as sw
 
@@ -133,8 +133,14 @@ def test_rescaled_weights_change_nothing():
     assert_same(fit(data, weights="w"), fit(data.assign(w=data["w"] * scale), weights="w"))
 
 
-def test_a_pipeline_may_select_columns_by_name():
-    encode = make_column_transformer((OneHotEncoder(), ["area"]), ("passthrough", ["age"]))
+@pytest.mark.parametrize(
+    "encode",
+    [
+        make_column_transformer((OneHotEncoder(), ["area"]), ("passthrough", ["age"])),
+        FunctionTransformer(lambda table: table[["age"]].assign(west=table["area"] == "west")),
+    ],
+)
+def test_a_pipeline_may_select_columns_by_name(encode):
     pipeline = make_pipeline(encode, LogisticRegression())
     result = fit(DATA, outcome_learner=pipeline, propensity_learner=pipeline)
     np.testing.assert_allclose(figures(result), figures(fit(DATA)), rtol=0.1)
@@ -193,6 +199,7 @@ REFUSED = [
     ({}, {"loss": lambda y, p: 1.0}, "one number for each row"),
     ({}, {"loss_column": "cost"}, "one or the other"),
     ({}, {"threshold": 0.3, "loss": "brier"}, "threshold applies only"),
+    ({}, {"propensity_learner": RidgeClassifier()}, "probabilities are needed"),
     ({}, {"level": 95}, "between 0 and 1"),
     ({}, {"folds": 1}, "folds must be"),
     ({}, {"folds": "smoker", "features": ["age"], "repeats": 2}, "fold column"),
