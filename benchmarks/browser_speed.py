@@ -24,6 +24,9 @@ def table(rows, features, seed=0, sites=7):
     site = np.arange(rows) % sites
     x = rng.normal(size=(rows, features)) + 0.05 * site[:, None]
     data = pd.DataFrame(x).add_prefix("x")
+    if LEVELS:
+        names = np.array([f"level {at}" for at in range(LEVELS)])
+        data[data.columns[-1]] = names[rng.integers(LEVELS, size=rows)]
     data["score"] = 1 / (1 + np.exp(-x[:, 0] - 0.5 * x[:, 1]))
     data["y"] = rng.random(rows) < 1 / (1 + np.exp(-x[:, 0] - x[:, 1] * x[:, 2] / 2))
     data["site"] = pd.Categorical.from_codes(site, [f"s{k}" for k in range(sites)])
@@ -147,6 +150,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 10_000, 100_000])
     parser.add_argument("--features", type=int, default=10)
+    parser.add_argument("--levels", type=int, default=0, help="make one feature a string of these")
     parser.add_argument("--edits", type=int, default=0, help="also track memory over this many")
     options = parser.parse_args()
     harness.TIMEOUT_SECONDS = 3600
@@ -159,7 +163,7 @@ def main() -> None:
         harness.offline_page(browser) as page,
         server.notebook(page) as notebook,
     ):
-        notebook.python(before=SETUP)
+        notebook.python(before=f"LEVELS = {options.levels}{SETUP}")
         cold = first_paint(notebook, "%load_ext shiftwidgets\n%shift demo")
         print(f"%shift demo, with its imports, paints its table and chart in {cold:,.0f} ms.")
         if options.edits:

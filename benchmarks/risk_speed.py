@@ -111,7 +111,8 @@ def against_doubleml(largest: int) -> Iterator[Row]:
     for kind, n in jobs:
         if n > largest or (kind == "wide" and n > 100_000):
             continue
-        draws = {1_000: 10, 6_000: 5, 10_000: 5}.get(n, 1) if kind != "wide" else 1
+        draws = {1_000: 10, 6_000: 5, 10_000: 5, 100_000: 5}.get(n, 1)
+        draws = {1_000: 5}.get(n, 1) if kind == "wide" else draws
         runs = []
         for seed in range(draws):
             frame, features, signal = make_table(kind, n, seed)

@@ -20,7 +20,8 @@ def main() -> None:
         ["risk_speed.py", *["--largest", "100000"] * (not full)],
         ["adapt_speed.py", *["--full"] * full],
         ["browser_speed.py", *rows, *["--edits", "500"] * full],
-        ["browser_speed.py", *rows[:-1], "--features", "200"],
+        ["browser_speed.py", *rows[:4], "--features", "200"],
+        ["browser_speed.py", *rows[:4], "--levels", "100"],
         *[["adapt_dask.py"]] * full,
     ):
         print(f"\n== {script} {' '.join(options)}", flush=True)

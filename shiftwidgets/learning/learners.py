@@ -147,6 +147,11 @@ def fit_estimator(
     settings = estimator.get_params()
     unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
+    # Folds run side by side, and LightGBM and XGBoost would each take every core by default.
+    for key in [key for key in settings if key.endswith("n_jobs") and settings[key] is None]:
+        owner = estimator if key == "n_jobs" else settings.get(key.removesuffix("__n_jobs"))
+        if type(owner).__module__.startswith(("lightgbm", "xgboost")):
+            estimator.set_params(**{key: 1})
     first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else None
     selects_columns = isinstance(first, FunctionTransformer) or any(
         isinstance(part, ColumnTransformer) for part in settings.values()

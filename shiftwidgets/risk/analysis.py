@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +15,6 @@ from ..data.notes import Note
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
 from ..inference.multiplicity import holm
-from ..learning.parallel import worker_count
 from .crossfit import CrossFit
 from .events import FoldRecord, Reporter
 from .influence import Expansion, estimate_of, expand
@@ -26,7 +24,6 @@ from .question import Question
 from .sample import MIN_TARGET_UNITS
 from .specification import Test, specification_test
 
-_PARALLEL_ROWS = 30_000
 SPOKEN = {
     "brier": "Brier score",
     "auc": "AUC",
@@ -81,17 +78,10 @@ class Analysis:
         }
         self._fit_folds(reporter)
         self.overlaps = overlaps_of(fit)
-        self.readings = dict(zip(self.quantities, self._read_all(), strict=True))
-
-    def _read_all(self) -> list[Reading]:
-        quantities = list(self.quantities.values())
-        # Fitted here first, so that the threads below only read.
-        for fit in [self.fit, *([self.baseline.fit] if self.baseline else [])]:
-            fit.fit([term for quantity in quantities for term in fit.terms(quantity)])
-        if len(quantities) < 4 or len(self.fit.row_weights) < _PARALLEL_ROWS:
-            return [self.read(quantity) for quantity in quantities]
-        with ThreadPoolExecutor(worker_count(self.fit.n_jobs)) as pool:
-            return list(pool.map(self.read, quantities))
+        if baseline is not None:
+            # The tests need these from the baseline too, and one pass over its folds fits them all.
+            baseline.fit.fit([t for each in self.quantities.values() for t in fit.terms(each)])
+        self.readings = {key: self.read(quantity) for key, quantity in self.quantities.items()}
 
     def _fit_folds(self, reporter: Reporter) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))

@@ -21,7 +21,7 @@ from .nuisance import FoldFit, Job, fit_fold
 from .quantity import Loss, Quantity
 
 # Below this many values in the feature table, threads cost more than they save.
-_PARALLEL_VALUES = 100_000
+_PARALLEL_VALUES = 250_000
 
 Term = tuple[Loss, Group | None]
 OnFold = Callable[[int, int], None]

@@ -84,11 +84,12 @@ def _overlap(fit: CrossFit, block: int) -> Overlap:
     leaning = int((ranked > np.arange(1, len(ranked) + 1) + 1).sum())
     uncovered = target & (weight >= ranked[leaning - 1]) if leaning else np.zeros_like(target)
     remarks = []
-    for column in fit.design.given(block) if sources.any() else []:
-        outside, remark = _only_in_target(column, target, sources, fit.target_share)
+    ours, theirs = np.flatnonzero(target), np.flatnonzero(sources)
+    for column in fit.design.given(block) if len(theirs) else []:
+        outside, remark = _only_in_target(column, ours, theirs, fit.target_share)
         if remark:
             remarks.append(remark)
-            uncovered = uncovered | outside if own < 1e-9 else uncovered
+            uncovered[ours[outside]] |= not own
     mass = float(np.mean([shares[block].sum() for shares in fit.shares]))
     return Overlap(
         block,
@@ -104,26 +105,26 @@ def _overlap(fit: CrossFit, block: int) -> Overlap:
 
 
 def _only_in_target(
-    column: Column, target: BoolArray, sources: BoolArray, share: FloatArray
+    column: Column, target: IntArray, sources: IntArray, share: FloatArray
 ) -> tuple[BoolArray, str]:
-    """The target rows with a level, range or gap that no source row has, and a remark on them."""
-    values, seen = column.values, column.values[sources]
+    """Which target rows have a level, range or gap that no source row has, and a remark."""
+    values, seen = column.values[target], column.values[sources]
     gaps = np.isnan(values) & ~np.isnan(seen).any()
     if column.levels is None:
         low, high = np.fmin.reduce(seen), np.fmax.reduce(seen)
-        outside = target & ((values < low) | (values > high) | gaps)
+        outside = (values < low) | (values > high) | gaps
         what = f"values outside the sources' range ({low:g} to {high:g})"
         # A few rows fall outside a small sample's range by chance.
         notable = 0.0 if low == high else _NOTABLE_SHARE + 6 / len(seen)
-        what = "gaps, which the sources lack," if (gaps == outside)[target].all() else what
+        what = "gaps, which the sources lack," if (gaps == outside).all() else what
     else:
         present = np.zeros(len(column.levels) + 1, dtype=bool)
         present[np.fmax(seen + 1, 0).astype(int)] = True
         slots = np.fmax(values + 1, 0).astype(int)
-        outside = target & ~present[slots]
+        outside = ~present[slots]
         names = [("(missing)", *column.levels)[slot] for slot in np.unique(slots[outside])]
         what, notable = f"{listing(names, 3)}, which no source row has,", 0.0
-    part = share @ outside
+    part = share[target[outside]].sum()
     if part <= notable:
         return outside, ""
     return outside, f'Poor overlap: column "{column.name}" has {what} in {part:.1%} of the target.'

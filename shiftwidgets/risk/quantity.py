@@ -31,9 +31,10 @@ class Loss:
 
     @classmethod
     def of_event(cls, y: FloatArray, if_not: FloatArray, if_event: FloatArray) -> Loss:
-        if_not = zero_gaps(if_not)
-        slope = zero_gaps(if_event) - if_not
-        return cls(if_not + slope * zero_gaps(y), if_not, slope)
+        slope, if_not = zero_gaps(if_event - if_not), zero_gaps(if_not)
+        values = slope * (y == 1)
+        values += if_not
+        return cls(values, if_not, slope)
 
     @staticmethod
     @lru_cache(maxsize=64)
