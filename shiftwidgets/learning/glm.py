@@ -16,7 +16,7 @@ from .basis import Basis, Term, evaluate, fit_basis, level_slots
 from .growth import Search
 from .ridge import LevelEffects, Ridge, gram, inverse, working
 
-# Terms are chosen on this many rows, or an eighth of them if more; all rows set the coefficients.
+# Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
 _SEARCH_ROWS = 20_000
 _MIN_ROWS_TO_GROW = 60
 _LEFT_OUT_ROWS = 2_000
@@ -124,7 +124,7 @@ def fit_glm(
 
 def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
     """The rows on which terms are chosen, and the shift in log odds that choosing them causes."""
-    size = max(_SEARCH_ROWS, len(y) // 8)
+    size = max(_SEARCH_ROWS, len(y) // 12)
     if len(y) <= size or not logistic:
         return np.arange(min(size, len(y))), 0.0
     events, others = np.flatnonzero(y == 1), np.flatnonzero(y == 0)

@@ -13,11 +13,15 @@ _BENT_COLUMNS = 12
 _PARENTS = 14
 _SHORTLIST = 24
 _MAX_FACTORS = 3
+_SLICE_ROWS = 4096
 
 
-def _evidence(left: FloatArray, right: FloatArray, right_squared: FloatArray) -> FloatArray:
+def _evidence(left: FloatArray, right: FloatArray) -> FloatArray:
     """The squared score statistic of each product of a left row and a right row."""
-    return (left @ right.T) ** 2 / (left**2 @ right_squared.T + 1e-12)
+    # A slice at a time, so that the squares stay in the processor's cache and take no memory.
+    slices = (slice(at, at + _SLICE_ROWS) for at in range(0, left.shape[1], _SLICE_ROWS))
+    noise = sum(left[:, rows] ** 2 @ (right[:, rows] ** 2).T for rows in slices)
+    return (left @ right.T) ** 2 / (noise + 1e-12)
 
 
 def _largest(values: FloatArray, count: int, floor: float = -1.0) -> IntArray:
@@ -41,7 +45,6 @@ class Search:
                 blocks.append(values)
                 novelty.append(share)
         self._values = np.concatenate(blocks)
-        self._squares = self._values**2
         self._novelty = np.concatenate(novelty)
         # Thresholds that noise seldom passes, given how many columns and pairs compete.
         self._bar_alone = 2 * np.log(max(n_numeric, 2)) + 6
@@ -56,7 +59,7 @@ class Search:
         if np.isfinite(importance).sum() <= _BENT_COLUMNS:
             return importance
         linear = single[1:]
-        pairs = _evidence(linear * fit.working()[0].astype(np.float32), linear, linear**2)
+        pairs = _evidence(linear * fit.working()[0].astype(np.float32), linear)
         in_pairs = pairs.max(axis=1) - 2 * np.log(len(linear))
         return np.where(np.isfinite(importance), np.maximum(importance, in_pairs), importance)
 
@@ -100,7 +103,7 @@ class Search:
         parents = list(dict.fromkeys([*((factor,) for factor in parts), *whole]))
         left = np.concatenate([self._matrix[:1], evaluate(parents, self._matrix)], dtype=np.float32)
         left *= fit.working()[0].astype(np.float32)
-        evidence = _evidence(left, self._values, self._squares)
+        evidence = _evidence(left, self._values)
         alone = np.where(self._novelty > 1e-3, evidence[0] / self._novelty.clip(1e-3), 0)
         terms: list[Term] = [
             (self._factors[at],) for at in _largest(alone, _SHORTLIST, 0.7 * self._bar_alone)
