@@ -9,7 +9,7 @@ import pandas as pd
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, kish_scaled, read_column, read_weights
 from ..data.errors import InputError
-from ..data.labels import MAX_GROUPS, read_labels
+from ..data.labels import MAX_GROUPS, Labels, read_labels
 from ..data.notes import Note
 from ..data.table import as_frame, find_column
 from ..inference.sampling import Sampling, nest
@@ -38,8 +38,10 @@ class Sample:
         self.population_column = column_of["population"]
         self.notes: list[Note] = []
         self.left_out: dict[str, int] = {}
-        self.frame = self._usable_rows(frame, column_of.get("weights"))
-        self.labels = read_labels(self.frame[self.population_column], MAX_GROUPS, "populations")
+        labels = self._populations(frame)
+        self.frame = self._usable_rows(frame, labels, column_of.get("weights"))
+        # Dropping rows may take a whole population with them.
+        self.labels = labels if self.frame is frame else self._populations(self.frame)
         self.notes += self.labels.notes
         self.names = self.labels.names
         self.population: IntArray = self.labels.codes
@@ -53,7 +55,6 @@ class Sample:
         stratum = self._codes(column_of.get("strata"), "strata")
         clusters = self._codes(column_of.get("cluster"), "cluster")
         self.clusters = None if clusters is None else nest(clusters, stratum)
-        self.strata = stratum
         self.require_units(self.in_target, "")
         self.sampling = Sampling(self.weights, self.in_target, self.clusters, stratum)
         self._columns: dict[Hashable, Column] = {}
@@ -69,8 +70,12 @@ class Sample:
     def partitions(self) -> list[IntArray]:
         return [codes for codes in (self.population, self.clusters) if codes is not None]
 
-    def _usable_rows(self, frame: pd.DataFrame, weights: Hashable | None) -> pd.DataFrame:
-        labels = read_labels(frame[self.population_column], MAX_GROUPS, "populations")
+    def _populations(self, frame: pd.DataFrame) -> Labels:
+        return read_labels(frame[self.population_column], MAX_GROUPS, "populations")
+
+    def _usable_rows(
+        self, frame: pd.DataFrame, labels: Labels, weights: Hashable | None
+    ) -> pd.DataFrame:
         if (labels.codes < 0).any():
             dropped = frame[labels.codes < 0]
             has_data = dropped.map(lambda cell: pd.notna(cell) and bool(str(cell).strip())).any(
