@@ -167,9 +167,9 @@ def returning_to_a_grid(largest: int) -> Iterator[Row]:
         frame, features, _ = make_table("numeric", n)
         arguments = {"outcome": "event", "features": features, "model": "score"}
         study = Study(frame, population="site", target="target", **arguments)
-        first = timed(lambda study=study: study.estimate("covariate").table())[0]
-        study.estimate("label")
-        again = timed(lambda study=study: study.estimate("covariate").table(), 5)[0]
+        first = timed(lambda study=study: sw.RiskResult(study, "covariate").table())[0]
+        sw.RiskResult(study, "label")
+        again = timed(lambda study=study: sw.RiskResult(study, "covariate").table(), 5)[0]
         yield {"rows": n, "first_s": first, "times_as_fast": first / again}
 
 

@@ -65,10 +65,9 @@ def run_cell(cell: Cell, draws: int, seed: int = 0) -> dict[str, object]:
     for draw in range(draws):
         table = plan.draw(np.random.default_rng([seed, zlib.crc32(str(cell).encode()), draw]))
         arguments = {**place.universe.arguments, "random_state": draw, "n_jobs": 1}
-        result = Study(table, population=POPULATION, target=TARGET, **arguments).estimate(
-            plan.shift
-        )
-        alone, shared = (next(iter(each.readings.values())) for each in result.analyses.values())
+        study = Study(table, population=POPULATION, target=TARGET, **arguments)
+        analyses = study.analyse(study.grids(plan.shift))
+        alone, shared = (next(iter(each.readings.values())) for each in analyses)
         rows.append(
             (
                 *((each.estimate, each.ci_low, each.ci_high) for each in (alone, shared)),

@@ -18,11 +18,11 @@ def main() -> None:
     rows = ["--rows", "1000", "10000", "100000", *["1000000"] * full]
     for script, *options in (
         ["risk_speed.py", *["--largest", "100000"] * (not full)],
-        ["adapt_speed.py", *["--full"] * full],
+        ["means_speed.py", *["--full"] * full],
         ["browser_speed.py", *rows, *["--edits", "500"] * full],
         ["browser_speed.py", *rows[:4], "--features", "200"],
         ["browser_speed.py", *rows[:4], "--levels", "100"],
-        *[["adapt_dask.py"]] * full,
+        *[["means_dask.py"]] * full,
     ):
         print(f"\n== {script} {' '.join(options)}", flush=True)
         subprocess.run([sys.executable, Path(__file__).with_name(script), *options], check=True)

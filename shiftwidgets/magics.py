@@ -4,12 +4,13 @@ import argparse
 import keyword
 import shlex
 from difflib import get_close_matches
-from importlib import import_module
 from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class
 from IPython.display import display
+
+import shiftwidgets as sw
 
 from .data.errors import InputError, listing
 
@@ -156,18 +157,19 @@ class ShiftMagics(Magics):
         return self.shell.user_ns
 
     def _explorer(self, command: str, flags: dict[str, Any]) -> Any:
-        sw = import_module("shiftwidgets")
         if command == "simulate":
             scenario = flags.pop("named_scenario", flags.pop("scenario", None))
             return sw.SimulationExplorer(scenario, **flags)
         if command == "demo":
-            return sw.RiskExplorer._demo()
+            return sw.RiskExplorer.demo()
         if command == "risk":
             data = self._table(flags.pop("data"))
             return sw.RiskExplorer(data, **self._resolve(flags, data))
         names = flags.pop("targets", [])
         if "source" not in flags:
-            source, targets, given = import_module("shiftwidgets.widgets.adapt").demo_arguments()
+            from .widgets.explorers.means import demo_arguments
+
+            source, targets, given = demo_arguments()
             return sw.AdaptExplorer(source, targets, **{**given, **self._resolve(flags, source)})
         if not names:
             raise UsageError("Name the target tables after the source: %shift adapt study census")

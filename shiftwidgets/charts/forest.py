@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from . import numbers
+from ..data import numbers
 from .figure import Figure
 from .style import BLUE, GREY, INK, MUTED, PAPER, VERMILION
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from ..data import numbers
 from ..data.errors import InputError
 from ..data.groups import OVERALL
 from ..risk.events import FoldDone
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
-from . import numbers
 from . import risk_questions as questions
 from .figure import Figure
 from .forest import forest
@@ -36,10 +36,7 @@ def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
         lines = lines.assign(label=lines["model"] + " · " + lines["label"])
         lines = pd.concat([lines[lines["model"] == model] for model in models])
     flags = [f"⚠ {warning}" if warning else "" for warning in lines["warning"]]
-    outcome = result._study.question.outcome
-    subject = models[0] or (
-        outcome.name if outcome and loss.startswith(("mean", "quantile")) else ""
-    )
+    subject = models[0] or result.outcome or ""
     of = f" of {subject}" if len(models) == 1 and subject != "" else ""
     title = (
         f"{questions.spoken(loss)}{of} in {result.target}, with {100 * result.level:g}% intervals"
@@ -98,7 +95,7 @@ def _test_template() -> Any:
 def test(result: RiskResult, shift: str | None = None) -> Figure:
     """The test statistic against its distribution if the grid is true."""
     table = result.table()
-    rows = table[table["shift"] == result._shift(shift)].dropna(subset="z")
+    rows = table[table["shift"] == result.grid(shift).shift.name].dropna(subset="z")
     if rows.empty:
         raise InputError("There is no test: it needs target labels, and something shared.")
     row, critical = rows.iloc[0], float(ndtri((1 + result.level) / 2))
@@ -150,7 +147,7 @@ def overlap(result: RiskResult, shift: str | None = None) -> list[Figure]:
             f"Histograms of the weights. {row.source_rows:,} source rows have an effective size "
             f"of {row.effective_n:,.0f}, and the overlap is {'poor' if row.poor else 'adequate'}.",
         )
-        for row in table[table["shift"] == result._shift(shift)].itertuples()
+        for row in table[table["shift"] == result.grid(shift).shift.name].itertuples()
     ]
 
 
@@ -200,13 +197,13 @@ def fold_figure(events: Sequence[FoldDone], loss: str) -> Figure:
 def folds(result: RiskResult, shift: str | None = None) -> Figure:
     """Each fold's estimate, and the running one."""
     table = result.folds()
-    table = table[table["shift"] == result._shift(shift)]
+    table = table[table["shift"] == result.grid(shift).shift.name]
     if table.empty:
         raise InputError("There are no folds: this estimate is a plain mean of the target's rows.")
     return _fold_figure(table, len(table), result.losses[0])
 
 
-CHARTS = {
+CHARTS: dict[str, Any] = {
     "estimates": estimates,
     "test": test,
     "overlap": overlap,

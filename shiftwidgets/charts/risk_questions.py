@@ -7,13 +7,14 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..data import numbers
 from ..data.errors import InputError
 from ..data.groups import OVERALL
 from ..risk.analysis import SPOKEN
-from ..risk.planning import OPTIONS
+from ..risk.followup.planning import OPTIONS
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
-from . import numbers
+from .bars import bars
 from .figure import Figure
 from .forest import forest
 from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
@@ -87,42 +88,22 @@ def calibration(table: pd.DataFrame) -> Figure:
     return Figure(_calibration_template, drawn, title, f"Calibration curve: {'; '.join(pairs)}.")
 
 
-def _cells_template() -> Any:
-    base = alt.Chart().encode(
-        y=alt.Y("cell:N", title=None, sort=alt.EncodingSortField("order", op="min")),
-        tooltip=[
-            alt.Tooltip("cell:N", title="Cell"),
-            alt.Tooltip("gain:Q", title="Gain", format=".0%"),
-            alt.Tooltip("evidence:N", title="Adjusted test"),
-        ],
-    )
-    bars = base.mark_bar(size=14, cornerRadiusEnd=2).encode(
-        x=alt.X("gain:Q", title="share of the variance removed").axis(format="%"),
-        color=alt.Color("flagged:N", legend=None).scale(
-            domain=[False, True], range=[BLUE, VERMILION]
-        ),
-    )
-    evidence = base.mark_text(align="left", dx=12).encode(x=alt.value("width"), text="evidence:N")
-    return alt.layer(bars, evidence).properties(height=alt.Step(22))
-
-
 def cells(table: pd.DataFrame) -> Figure:
     """The cells with the most evidence against them, and what each would buy."""
     if table.empty:
         raise InputError("No cell of this grid can be tested on its own.")
     top = table.sort_values("p_value").head(_MOST_CELLS)
     flags = np.where(top["flagged"], "  ⚠ flagged", "")
-    drawn = top[["gain", "flagged"]].assign(
-        cell=top["population"] + ", " + top["block"],
-        evidence=top["p_adjusted"].map(numbers.p_phrase) + flags,
-        order=range(len(top)),
+    lines = top.assign(
+        label=top["population"] + ", " + top["block"],
+        value=top["gain"],
+        remark=top["p_adjusted"].map(numbers.p_phrase) + flags,
     )
-    flagged = "; ".join(drawn["cell"][drawn["flagged"]]) or "none"
+    flagged = "; ".join(lines["label"][lines["flagged"]]) or "none"
     title = "What each cell buys alone, and the evidence against it"
     title += f" ({len(top)} of {len(table)})" if len(table) > len(top) else ""
-    return Figure(
-        _cells_template, drawn, title, f"{len(table)} cells were tested. Flagged: {flagged}."
-    )
+    said = f"{len(table)} cells were tested. Flagged: {flagged}."
+    return bars(lines, title, said, "share of the variance removed", ".0%")
 
 
 def _sensitivity_template(loss: str) -> Any:

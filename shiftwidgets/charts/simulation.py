@@ -6,12 +6,12 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..data import numbers
 from ..data.arrays import FloatArray
 from ..data.errors import InputError, listing
 from ..simulation.experiment import EFFICIENT, TARGET_ONLY_METHOD
 from ..simulation.resampling import PROPENSITIES
 from ..simulation.result import SimulationResult
-from . import numbers
 from .figure import Figure
 from .style import BLUE, GREY, INK, MUTED, ORANGE, PALETTE, PAPER, VERMILION
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.groups import OVERALL
+from ..data.notes import Topic
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY, Shift
 
@@ -79,7 +80,7 @@ class Tried:
         return both
 
 
-_WARNINGS = {"rejected": "rejected", "overlap": "poor overlap"}
+_WARNINGS = {Topic.REJECTED: "rejected", Topic.OVERLAP: "poor overlap"}
 
 
 def lines_of(result: RiskResult, tried: Tried | None) -> pd.DataFrame:

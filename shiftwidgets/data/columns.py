@@ -12,7 +12,7 @@ from pandas.api import types
 from .arrays import FloatArray
 from .errors import InputError, listing
 from .labels import Labels, read_labels
-from .notes import Note
+from .notes import Note, Topic
 from .text import NUMBER_GAPS, TRUTH, days_since_1970, parse_dates, parse_numbers
 
 # Text with no more values than this may be a set of codes, such as "1", "2", "3+".
@@ -83,7 +83,7 @@ def read_column(series: pd.Series) -> Column:
         f"{listing(labels.names[:3])}. If it holds numbers or dates, convert it."
     )
     has_digits = sum(any(map(str.isdigit, key)) for key in labels.keys[:MANY_LEVELS])
-    note = Note("levels", text, serious=has_digits > MANY_LEVELS / 2)
+    note = Note(Topic.LEVELS, text, serious=has_digits > MANY_LEVELS / 2)
     return Column(column.name, column.values, column.levels, (*column.notes, note))
 
 

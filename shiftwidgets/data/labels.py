@@ -9,7 +9,7 @@ import pandas as pd
 
 from .arrays import IntArray
 from .errors import InputError, listing
-from .notes import Note
+from .notes import Note, Topic
 from .text import GAPS, label_key
 
 MAX_GROUPS = 200
@@ -66,7 +66,7 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
         f'Column "{series.name}": spellings that differ only in case or spaces were read as one '
         f"value ({'; '.join(merged[:5])}). Rename them if they differ in meaning."
     )
-    notes = (Note("spelling", text, serious=True),) if merged else ()
+    notes = (Note(Topic.SPELLING, text, serious=True),) if merged else ()
     return Labels(series.name, codes, names, keys, notes + _near_misses(series.name, names, keys))
 
 
@@ -79,7 +79,7 @@ def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) ->
                 f'Column "{column}" holds both "{other}" and "{name}", which were kept apart. '
                 "If they mean the same, spell them alike."
             )
-            return (Note("near_miss", text, serious=True),)
+            return (Note(Topic.NEAR_MISS, text, serious=True),)
     return ()
 
 

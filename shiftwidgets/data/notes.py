@@ -3,21 +3,48 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from .errors import ShiftWarning
 
 
+class Topic(StrEnum):
+    """What a note is about. Code reads this, and never the note's text."""
+
+    SPELLING = auto()
+    NEAR_MISS = auto()
+    LEVELS = auto()
+    LEFT_OUT = auto()
+    MISSING = auto()
+    FEATURES = auto()
+    EVENT = auto()
+    MODEL = auto()
+    TRAINING = auto()
+    CLIPPING = auto()
+    FOLDS = auto()
+    WEIGHTS = auto()
+    OVERLAP = auto()
+    UNUSED = auto()
+    UNDEFINED = auto()
+    REJECTED = auto()
+    NO_TEST = auto()
+    ADVICE = auto()
+    ERROR = auto()
+
+
 @dataclass(frozen=True)
 class Note:
-    """A remark on a result. `shift` names the grid that it is about, if only one."""
+    """A remark on a result. `shift` or `target` names the part that it is about, if only one."""
 
-    kind: str
+    kind: Topic
     text: str
     shift: str | None = None
     serious: bool = False
+    target: str | None = None
 
     def __str__(self) -> str:
-        return self.text if self.shift is None else f"{self.shift}: {self.text}"
+        part = self.shift or self.target
+        return f"{part}: {self.text}" if part else self.text
 
 
 def warn_of(notes: Iterable[Note]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from .columns import Column, read_numbers
 from .errors import listing
 from .labels import read_labels
-from .notes import Note
+from .notes import Note, Topic
 from .table import find_column
 from .text import label_key
 
@@ -38,7 +38,7 @@ class Field:
                 f'Column "{self.name}" has {listing(unseen, 3)} in {np.mean(values < 0):.1%} of '
                 "the target's rows, and the source has no such level."
             )
-            notes = (*notes, Note("overlap", text, serious=True))
+            notes = (*notes, Note(Topic.OVERLAP, text, serious=True))
         return Column(self.name, values, self.levels, notes)
 
 

@@ -1,1 +1,1 @@
-"""Nuisance learners, folds, the cache and progress events."""
+"""Fitting a conditional mean: folds, the default learner, users' learners, and support."""

@@ -11,19 +11,21 @@ import pandas as pd
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError
-from .basis import level_slots
-from .glm import Model, fit_glm
+from .glm.basis import level_slots
+from .glm.model import Model, fit_glm
 
 # Indicators for a user's learner cover a category's commonest levels, up to this many.
 MAX_INDICATORS = 100
 _DEPENDENCE_COLUMNS = 20
+
+Predictor = Callable[[Sequence[Column], IntArray], FloatArray]
 
 
 @dataclass(frozen=True)
 class Fitted:
     """`predict(columns, rows)` gives the conditional mean; see `Model` for `left_out`."""
 
-    predict: Callable[[Sequence[Column], IntArray], FloatArray]
+    predict: Predictor
     left_out: FloatArray | None = None
 
 

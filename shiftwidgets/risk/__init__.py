@@ -1,1 +1,1 @@
-"""Cross-fit, multiply robust risk estimation."""
+"""A model's risk in a target, under a grid of assumptions."""

@@ -10,16 +10,17 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
+from ..crossfit.fits import CrossFit
+from ..crossfit.influence import Expansion, estimate_of, expand
+from ..crossfit.overlap import overlaps_of
+from ..crossfit.quantity import Metric, Quantity
+from ..data import numbers
 from ..data.groups import OVERALL, Group
-from ..data.notes import Note
+from ..data.notes import Note, Topic
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
 from ..inference.multiplicity import holm
-from .crossfit import CrossFit
-from .events import FoldRecord, Reporter
-from .influence import Expansion, estimate_of, expand
-from .overlap import overlaps_of
-from .quantity import Metric, Quantity
+from .events import FoldRecord, FoldReporter
 from .question import Question
 from .sample import MIN_TARGET_UNITS
 from .specification import Test, specification_test
@@ -59,7 +60,7 @@ class Analysis:
         fit: CrossFit,
         level: float,
         baseline: Analysis | None,
-        reporter: Reporter,
+        reporter: FoldReporter,
     ) -> None:
         self.question, self.fit, self.level, self.baseline = question, fit, level, baseline
         self.sampling = question.sample.sampling
@@ -83,7 +84,7 @@ class Analysis:
             baseline.fit.fit([t for each in self.quantities.values() for t in fit.terms(each)])
         self.readings = {key: self.read(quantity) for key, quantity in self.quantities.items()}
 
-    def _fit_folds(self, reporter: Reporter) -> None:
+    def _fit_folds(self, reporter: FoldReporter) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))
         sums = []
 
@@ -155,7 +156,7 @@ class Analysis:
                 f"{'; '.join(map(describe, blank[:4]))}{' and more' if blank[4:] else ''}: the "
                 "target has too few rows, events or predicted events for a full interval."
             )
-            notes.append(Note("undefined", text, serious=True))
+            notes.append(Note(Topic.UNDEFINED, text, serious=True))
         tests = {key: reading.test for key, reading in self.readings.items() if reading.test}
         if tests:
             adjusted = holm(np.array([test.p_value for test in tests.values()]))
@@ -165,13 +166,13 @@ class Analysis:
 
     def _rejection(self, key: tuple[Metric, Group | None], test: Test, count: int) -> Note:
         text = (
-            f"The test rejects this assumption (p = {test.p_value:.2g}"
+            f"The test rejects this assumption ({numbers.p_phrase(test.p_value)}"
             f"{f' for {describe(key)}' if count > 1 else ''}): the estimate differs from "
-            f"target-only by {test.bias.value:+.3g}, so it may be biased."
+            f"target-only by {numbers.number(test.bias.value)}, so it may be biased."
         )
         if any(not prediction.trained_here for prediction in self.question.predictions):
             text += " A model that was trained on these source rows would also cause this."
-        return Note("rejected", text, serious=True)
+        return Note(Topic.REJECTED, text, serious=True)
 
 
 def _within(pilot: Callable[[], np.ndarray], group: Group | None) -> Callable[[], np.ndarray]:

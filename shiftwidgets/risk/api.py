@@ -6,7 +6,7 @@ from typing import Any
 from ..data.notes import warn_of
 from ..data.table import as_frame, as_list
 from ..data.text import label_key
-from ..learning.progress import Listener, listening
+from ..runtime.progress import Listener, listening
 from .result import RiskResult
 from .shift import Shift
 from .study import Study
@@ -126,7 +126,7 @@ def estimate_risk(
         n_jobs=n_jobs,
     )
     with listening(progress) as listener:
-        result = study.estimate(shifts, listener)
+        result = RiskResult(study, shifts, listener)
     warn_of(result.notes)
     return result
 

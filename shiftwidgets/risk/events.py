@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..learning.progress import Listener, Progress
+from ..runtime.progress import Listener, Progress
 
 # Repeat and fold, from zero; that fold's estimate; and the estimate from all folds so far.
 FoldRecord = tuple[int, int, float | None, float | None]
@@ -25,7 +25,7 @@ class FoldDone(Progress):
 
 
 @dataclass(frozen=True)
-class Reporter:
+class FoldReporter:
     """Tells a listener of one grid's folds, after `done` of a run's `total` steps."""
 
     listener: Listener

@@ -18,10 +18,21 @@ CellState = Literal["target", "shared", "free", "unobserved"]
 
 @dataclass(frozen=True)
 class Cell:
-    """`reason` says why a cell is not observed."""
+    """`lacks` names what is empty in all `rows` of a population that does not observe a block."""
 
     state: CellState
-    reason: str = ""
+    rows: int
+    lacks: str | None = None
+
+    @property
+    def reason(self) -> str:
+        if self.lacks is None:
+            return ""
+        return f'column "{self.lacks}" is empty in all its {self.rows:,} rows'
+
+    @property
+    def is_editable(self) -> bool:
+        return self.state in ("shared", "free")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,31 +73,27 @@ class Grid:
         self.populations = (sample.target_name, *others)
         self.sizes = dict(zip(sample.names, sample.counts().tolist(), strict=True))
         self.cells: dict[str, dict[str, Cell]] = {name: {} for name in self.populations}
-        reasons = dict.fromkeys(sample.names, "")
+        lacks: dict[str, str] = {}
         for block in self.blocks:
-            for label, values in self._contents(block):
+            for column, values in self._contents(block):
                 for code in np.flatnonzero(~sample.observes(values)):
-                    name = sample.names[code]
-                    rows = f"{self.sizes[name]:,} rows"
-                    reasons[name] = reasons[name] or f"{label} is empty in all its {rows}"
+                    lacks.setdefault(sample.names[code], str(column))
             for name in self.populations:
                 state: CellState = "shared" if name in shift.shared[block.name] else "free"
                 state = "target" if name == sample.target_name else state
                 self.cells[name][block.name] = Cell(
-                    "unobserved" if reasons[name] else state, reasons[name]
+                    "unobserved" if name in lacks else state, self.sizes[name], lacks.get(name)
                 )
 
-    def _contents(self, block: Block) -> list[tuple[str, FloatArray]]:
+    def _contents(self, block: Block) -> list[tuple[Hashable, FloatArray]]:
         question = self.question
-        contents = [
-            (f'column "{name}"', question.sample.column(name).values)
-            for name in self.features_of(block)
-        ]
+        columns = [question.sample.column(name) for name in self.features_of(block)]
         if block.holds_outcome and question.outcome is not None:
-            contents.insert(0, (f'column "{question.outcome.name}"', question.outcome.values))
+            columns.insert(0, question.outcome.column)
         if block.loss is not None and question.stored_loss is not None:
-            contents.append((f'column "{block.loss}"', question.stored_loss.values))
-        return contents + [(f'prediction "{p.name}"', p.presence) for p in block.predictions]
+            columns.append(question.stored_loss)
+        contents = [(column.name, column.values) for column in columns]
+        return contents + [(p.name, p.presence) for p in block.predictions]
 
     def features_of(self, block: Block) -> list[Hashable]:
         """The block's columns other than the outcome, the loss and the predictions."""

@@ -12,11 +12,12 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column, read_column, read_numbers
 from ..data.errors import InputError, listing
 from ..data.labels import read_labels
+from ..data.notes import Topic
 from ..data.outcome import Outcome
 from ..data.table import find_column, find_columns
 from ..learning.folds import assign_folds, shuffled_order
 from ..learning.learners import fit_estimator, is_classifier
-from .sample import Sample
+from .sample import PooledSample
 
 MAX_MODELS = 100
 _MIN_TRAINING_ROWS = 10
@@ -141,7 +142,7 @@ def needs_training(model: Any) -> bool:
 
 
 def training_half(
-    sample: Sample, outcome: Outcome, columns: Sequence[Column], seed: int
+    sample: PooledSample, outcome: Outcome, columns: Sequence[Column], seed: int
 ) -> IntArray:
     """Half of the labelled source rows, in random order, in whole clusters without target rows."""
     eligible = ~sample.in_target & ~np.isnan(outcome.values)
@@ -163,7 +164,7 @@ def training_half(
 def train(
     name: str,
     model: Any,
-    sample: Sample,
+    sample: PooledSample,
     outcome: Outcome,
     columns: Sequence[Column],
     rows: IntArray,
@@ -190,7 +191,7 @@ def train(
 
 
 def predict(
-    name: str, model: Any, sample: Sample, outcome: Outcome, features: Sequence[Hashable]
+    name: str, model: Any, sample: PooledSample, outcome: Outcome, features: Sequence[Hashable]
 ) -> Prediction:
     """The predictions of stored columns, a fitted estimator or a function of the features."""
     stored = stored_columns(sample.frame, model)
@@ -221,10 +222,10 @@ def predict(
     return replace(prediction, inputs=tuple(inputs) if hasattr(model, "predict") else ())
 
 
-def _as_model_input(sample: Sample, name: Hashable) -> pd.Series:
+def _as_model_input(sample: PooledSample, name: Hashable) -> pd.Series:
     """The user's own column, but with one spelling for each level and numbers as numbers."""
     series, column = sample.frame[name], sample.column(name)
-    if column.levels is not None and any(note.kind == "spelling" for note in column.notes):
+    if column.levels is not None and any(note.kind == Topic.SPELLING for note in column.notes):
         levels = dict(enumerate(column.levels))
         return pd.Series(column.values, index=series.index).map(levels)
     first = str(series.dropna().iloc[0]).strip() if series.notna().any() else ""

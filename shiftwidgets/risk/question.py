@@ -10,13 +10,13 @@ from ..data.arrays import BoolArray
 from ..data.columns import Column, read_numbers
 from ..data.errors import InputError, listing
 from ..data.groups import read_groups
-from ..data.notes import Note
+from ..data.notes import Note, Topic
 from ..data.outcome import Outcome, read_outcome
 from ..data.suggest import is_identifier
 from ..data.table import as_list, find_column, find_columns
 from . import models
-from .metrics import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
-from .sample import Sample
+from .metrics.catalogue import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
+from .sample import PooledSample
 
 MAX_FEATURES = 2_000
 
@@ -26,7 +26,7 @@ class Question:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: PooledSample,
         *,
         outcome: Any,
         features: Any,
@@ -144,7 +144,7 @@ class Question:
         text = f"No features were named, so these are used: {listing(names, 30) or 'none'}."
         if unused:
             text += f" Left out, as identifiers or as empty in some population: {listing(unused)}."
-        self.notes.append(Note("features", text))
+        self.notes.append(Note(Topic.FEATURES, text))
         return names
 
     def _predict(self, named: dict[str, Any], seed: int) -> list[models.Prediction]:
@@ -164,7 +164,7 @@ class Question:
                 f"The estimate holds only if {listing(found, 4)} "
                 f"{'was' if len(found) == 1 else 'were'} not trained on any row of this table."
             )
-            self.notes.append(Note("training", text))
+            self.notes.append(Note(Topic.TRAINING, text))
         if unfitted:
             columns = [sample.column(name) for name in self.features]
             rows = models.training_half(sample, outcome, columns, seed)
@@ -191,12 +191,14 @@ class Question:
                 f"{' and more' if lacking[8:] else ''}) count only toward the earlier blocks; "
                 "their outcomes are taken to be missing at random given those."
             )
-            self.notes.append(Note("missing", text))
+            self.notes.append(Note(Topic.MISSING, text))
         return labelled
 
 
 def _event_note(outcome: Outcome) -> Note:
-    return Note("event", f'The event is "{outcome.classes[-1]}", the second class of the model.')
+    return Note(
+        Topic.EVENT, f'The event is "{outcome.classes[-1]}", the second class of the model.'
+    )
 
 
 def _check_width(count: int) -> None:

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 
+from ..crossfit.quantity import Metric
 from ..data.errors import InputError, listing
-from ..data.notes import Note
-from ..learning.progress import Listener, ignore
-from ..presentable import Presentable
-from . import comparison, diagnostics, fragility, planning
+from ..data.notes import Note, Topic
+from ..result import Result
+from ..runtime.progress import Listener, ignore
 from .analysis import Analysis, Reading, group_name
+from .followup import comparison, diagnostics, fragility, planning
 from .grid import Grid
-from .quantity import Metric
 from .shift import PRESETS, TARGET_ONLY, Shift
+from .study import Study
 from .wording import summary_of
 
-if TYPE_CHECKING:
-    from .study import Study
 
-
-class RiskResult(Presentable):
+class RiskResult(Result):
     """Estimates of the target's risk under each grid, and the analyses that follow from them.
 
     Where a method takes `shift`, `model` or `loss`, the default is the last grid and the first
@@ -39,21 +36,19 @@ class RiskResult(Presentable):
         Each grid's name and `Shift`.
     assumptions : dict
         Each grid's name and what it assumes, in words.
-    notes : list of Note
-        What to know before trusting the numbers.
+    outcome, models, losses, groups
+        The names of what was estimated. `outcome` is None for a precomputed loss.
     sizes, labelled_sizes : dict
         The rows of each population, and those of them with a loss.
     left_out : dict
         The number of rows that were not used, by reason.
     """
 
-    _subject = "risk"
-
-    def __init__(self, study: Study, grids: Sequence[Grid], analyses: Sequence[Analysis]) -> None:
-        sample = study.sample
+    def __init__(self, study: Study, shifts: Any, progress: Listener = ignore) -> None:
+        sample, grids = study.sample, study.grids(shifts)
         self._study = study
         self._grids = {grid.shift.name: grid for grid in grids}
-        self.analyses = dict(zip(self._grids, analyses, strict=True))
+        self.analyses = dict(zip(self._grids, study.analyse(grids, progress), strict=True))
         self.shifts: dict[str, Shift] = {name: grid.shift for name, grid in self._grids.items()}
         self.assumptions = {name: grid.sentence for name, grid in self._grids.items()}
         self.target, self.level, self.seed = sample.target_name, study.level, study.seed
@@ -64,7 +59,10 @@ class RiskResult(Presentable):
         self.left_out = dict(sample.left_out)
         self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
         self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))
-        self.notes: list[Note] = study.notes(grids)
+        outcome = None if study.question.stored_loss else study.question.outcome
+        self.outcome = outcome and outcome.name
+        self.groups = [group.name for group in study.question.groups]
+        self.notes = study.notes(grids)
         for name, analysis in self.analyses.items():
             self.notes += [replace(note, shift=name) for note in self._notes_on(name, analysis)]
 
@@ -75,10 +73,10 @@ class RiskResult(Presentable):
         if name in PRESETS:
             notes += _unable_to_share(self._grids[name])
         if not analysis.shares_rows:
-            notes.append(Note("no_test", "Nothing is shared, so there is nothing to test."))
+            notes.append(Note(Topic.NO_TEST, "Nothing is shared, so there is nothing to test."))
         elif analysis.baseline is None:
             text = "The target has no labels, so the data cannot test this assumption."
-            notes.append(Note("no_test", text))
+            notes.append(Note(Topic.NO_TEST, text))
         return notes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,13 +101,21 @@ class RiskResult(Presentable):
 
     def _row(self, shift: str, metric: Metric, group: Any, **figures: Any) -> dict[str, Any]:
         row = {"shift": shift, "model": metric.model, "loss": metric.name, **figures}
-        return {**row, "group": group_name(group)} if self._study.question.groups else row
+        return {**row, "group": group_name(group)} if self.groups else row
 
     def _shift(self, shift: str | Shift | None) -> str:
         name = shift.name if isinstance(shift, Shift) else shift
         if name is not None and name not in self.shifts:
             raise InputError(f"shift must be one of {listing(self.shifts)}; got {name!r}.")
         return list(self.shifts)[-1] if name is None else name
+
+    def grid(self, shift: Any = None) -> Grid:
+        """A grid laid over the table: its blocks, and what each population observes and shares."""
+        return self._grids[self._shift(shift)]
+
+    def under(self, shift: Any) -> RiskResult:
+        """The same question under other grids, reusing the fits that they have in common."""
+        return RiskResult(self._study, shift)
 
     def _metrics(self, model: Any = None, loss: str | None = None) -> list[Metric]:
         found = [
@@ -209,7 +215,7 @@ class RiskResult(Presentable):
         before looking at them.
         """
         self._require_test()
-        grid, metric = self._grids[self._shift(shift)], self._metrics(model, loss)[0]
+        grid, metric = self.grid(shift), self._metrics(model, loss)[0]
         return fragility.cell_tests(self._study, self._grids[TARGET_ONLY], grid, metric, progress)
 
     def _require_test(self) -> None:
@@ -259,16 +265,9 @@ class RiskResult(Presentable):
         """
         return planning.plan(*self._pick(shift, model, loss), added)
 
-    def __repr__(self) -> str:
-        table = self.table().dropna(axis=1, how="all")
-        table = table if self.models else table.drop(columns="model")
-        figures = table.to_string(index=False, float_format="{:.4g}".format, na_rep="", max_rows=40)
-        paragraphs = [self.assumptions[self._shift(None)], self.summary()]
-        paragraphs += [f"{'Warning' if n.serious else 'Note'}: {n}" for n in self.notes]
-        words = "\n".join(textwrap.fill(text, 100, subsequent_indent="  ") for text in paragraphs)
-        return (
-            f"Risk in {self.target}, with {self.level * 100:g}% intervals\n\n{figures}\n\n{words}"
-        )
+    def _printed(self) -> tuple[str, pd.DataFrame]:
+        heading = f"Risk in {self.target}, with {self.level * 100:g}% intervals"
+        return "\n".join([heading, self.grid().sentence, self.summary()]), self.table()
 
 
 def _unable_to_share(grid: Grid) -> list[Note]:
@@ -277,7 +276,9 @@ def _unable_to_share(grid: Grid) -> list[Note]:
     cells = {name: grid.cells[name][block or grid.blocks[-1].name] for name in grid.populations[1:]}
     reasons = [f'"{name}" ({cell.reason})' for name, cell in cells.items() if cell.reason]
     more = f" and {len(reasons) - 3} more" if reasons[3:] else ""
-    return [Note("unused", f"Unable to share: {', '.join(reasons[:3])}{more}.")] if reasons else []
+    return (
+        [Note(Topic.UNUSED, f"Unable to share: {', '.join(reasons[:3])}{more}.")] if reasons else []
+    )
 
 
 def _restore(state: bytes) -> RiskResult:

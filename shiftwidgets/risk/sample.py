@@ -10,14 +10,14 @@ from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, kish_scaled, read_column, read_weights
 from ..data.errors import InputError
 from ..data.labels import MAX_GROUPS, Labels, read_labels
-from ..data.notes import Note
+from ..data.notes import Note, Topic
 from ..data.table import as_frame, find_column
 from ..inference.sampling import Sampling, nest
 
 MIN_TARGET_UNITS = 3
 
 
-class Sample:
+class PooledSample:
     """A checked table. Columns are read when first asked for.
 
     `population` holds each row's position in `names`; rows set aside hold `len(names)`.
@@ -95,7 +95,7 @@ class Sample:
         if count:
             self.left_out[reason] = count
             text = f"{count:,} {'row was' if count == 1 else 'rows were'} left out: {reason}."
-            self.notes.append(Note("left_out", text, serious=serious))
+            self.notes.append(Note(Topic.LEFT_OUT, text, serious=serious))
 
     def _rescale_weights(self) -> None:
         for code in range(len(self.names)):

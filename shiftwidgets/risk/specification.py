@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from ..crossfit.fits import CrossFit
+from ..crossfit.influence import Expansion
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty, normal_score
 from ..inference.sampling import Sampling
-from .crossfit import CrossFit
-from .influence import Expansion
 
 POWER = 0.8
 

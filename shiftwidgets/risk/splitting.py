@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ..crossfit.layout import Layout
 from ..data.arrays import BoolArray, IntArray
 from ..data.errors import InputError, check_count
 from ..data.labels import read_labels
-from ..data.notes import Note
+from ..data.notes import Note, Topic
 from ..data.table import find_column
 from ..learning.folds import assign_folds, shuffled_order
-from .design import Design
-from .sample import Sample
+from .sample import PooledSample
 
 MAX_FOLDS = 100
 MAX_REPEATS = 100
@@ -22,7 +22,7 @@ MAX_REPEATS = 100
 class Splitter:
     """`count` folds, `repeats` times over; or the folds that a column gives."""
 
-    def __init__(self, sample: Sample, folds: Any, repeats: int, seed: int) -> None:
+    def __init__(self, sample: PooledSample, folds: Any, repeats: int, seed: int) -> None:
         self.sample, self.seed = sample, seed
         self.repeats = check_count("repeats", repeats, 1, MAX_REPEATS)
         self.notes: list[Note] = []
@@ -54,11 +54,11 @@ class Splitter:
         units = self.sample.count_units(target & labelled) or self.sample.count_units(target)
         if self._given is None and units < self.count:
             text = f"The target can fill only {units} folds, so {units} are used, not {self.count}."
-            self.notes.append(Note("folds", text))
+            self.notes.append(Note(Topic.FOLDS, text))
             self.count = units
 
     def splits(
-        self, design: Design, labelled: BoolArray, last: list[Any]
+        self, design: Layout, labelled: BoolArray, last: list[Any]
     ) -> list[tuple[IntArray, IntArray]]:
         """For each repeat, the rows in random order and each row's fold.
 

@@ -4,24 +4,24 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..crossfit.fits import CrossFit
+from ..crossfit.layout import Layout
+from ..crossfit.nuisance import PROPENSITY_LOOSENESS, Job, Learner
 from ..data.errors import InputError, ShiftError, check_fraction
 from ..data.notes import Note
 from ..data.table import as_list
-from ..learning.cache import Cache
 from ..learning.folds import as_seed
 from ..learning.learners import check_learner
-from ..learning.parallel import one_thread, worker_count
-from ..learning.progress import Listener, ignore
+from ..runtime.cache import Cache
+from ..runtime.parallel import one_thread, worker_count
+from ..runtime.progress import Listener, ignore
 from .analysis import Analysis
-from .crossfit import CrossFit
-from .design import Design, design_of
-from .events import Reporter
+from .events import FoldReporter
 from .grid import Grid, resolve, two_blocks
+from .layout import layout_of
 from .models import distinct_names
-from .nuisance import PROPENSITY_LOOSENESS, Job, Learner
 from .question import Question
-from .result import RiskResult
-from .sample import Sample
+from .sample import PooledSample
 from .shift import TARGET_ONLY, Shift
 from .splitting import Splitter
 
@@ -71,7 +71,7 @@ class Study:
         self._propensity_learner = Learner(
             propensity_learner, "propensity_learner", PROPENSITY_LOOSENESS
         )
-        self.sample = Sample(data, population, target, weights, cluster, strata)
+        self.sample = PooledSample(data, population, target, weights, cluster, strata)
         self.splitter = Splitter(self.sample, folds, repeats, self.seed)
         with one_thread():
             self.question = Question(
@@ -101,9 +101,9 @@ class Study:
 
     def check(self, shift: Shift | str) -> None:
         """Raise a ShiftError if the grid cannot be estimated."""
-        design_of(self.grid(shift))
+        layout_of(self.grid(shift))
 
-    def estimate(self, shifts: Any, progress: Listener = ignore) -> RiskResult:
+    def grids(self, shifts: Any) -> list[Grid]:
         """Target-only, where the target has labels, and then each of `shifts`."""
         asked = as_list(shifts) or [None]
         if len(asked) > MAX_SHIFTS:
@@ -117,10 +117,7 @@ class Study:
         shifts = [shift.replace(name=name) for shift, name in zip(resolved, names, strict=True)]
         if self.has_target_labels or not shifts:
             shifts.insert(0, alone)
-        with one_thread():
-            grids = [Grid(self.question, shift) for shift in shifts]
-            analyses = self.analyse(grids, progress)
-        return RiskResult(self, grids, analyses)
+        return [Grid(self.question, shift) for shift in shifts]
 
     def _target_only(self, shifts: Sequence[Shift]) -> Shift:
         """Features first and nothing shared, given what the grids take to explain missingness."""
@@ -134,7 +131,8 @@ class Study:
         inputs = [name for prediction in question.predictions for name in prediction.inputs]
         return two_blocks(question, TARGET_ONLY, list(dict.fromkeys([*features, *inputs])))
 
-    def analyse(self, grids: Sequence[Grid], progress: Listener) -> list[Analysis]:
+    @one_thread()
+    def analyse(self, grids: Sequence[Grid], progress: Listener = ignore) -> list[Analysis]:
         """Fit the grids in turn. A first one named "none" is the baseline of the others."""
         alone = grids[0].shift.assumptions if grids[0].shift.name == TARGET_ONLY else None
         keys = [(alone, grid.shift.name == TARGET_ONLY, grid.shift.assumptions) for grid in grids]
@@ -145,7 +143,7 @@ class Study:
         steps = self.splitter.count * self.splitter.repeats
         for at, design in new.items():
             done = steps * sum(other < at for other in folded)
-            reporter = Reporter(
+            reporter = FoldReporter(
                 progress, grids[at].shift.name, self.splitter.count, done, steps * len(folded)
             )
             baseline = analyses[0] if alone is not None and at else None
@@ -154,8 +152,8 @@ class Study:
             self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
-    def _design(self, grid: Grid) -> Design:
-        design = design_of(grid)
+    def _design(self, grid: Grid) -> Layout:
+        design = layout_of(grid)
         target = self.sample.in_target
         if grid.shift.name != TARGET_ONLY or not self.question.labelled[target].all():
             return design
@@ -170,7 +168,7 @@ class Study:
             derives=False,
         )
 
-    def _cross_fit(self, design: Design) -> CrossFit:
+    def _cross_fit(self, design: Layout) -> CrossFit:
         question, sample = self.question, self.sample
         outcome, stored = question.outcome, question.stored_loss
         job = Job(

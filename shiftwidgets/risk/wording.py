@@ -2,9 +2,10 @@
 
 import math
 
+from ..crossfit.quantity import Metric
+from ..data import numbers
 from .analysis import Analysis, describe
-from .planning import equivalent_rows
-from .quantity import Metric
+from .followup.planning import equivalent_rows
 
 
 def summary_of(analysis: Analysis, metric: Metric) -> str:
@@ -15,20 +16,16 @@ def summary_of(analysis: Analysis, metric: Metric) -> str:
     target = question.sample.target_name
     if math.isnan(reading.estimate):
         return f"In {target}, the {what} cannot be estimated from these rows."
-    digits = min(max(1 - math.floor(math.log10(reading.se)), 0), 10) if reading.se > 0 else 3
-    value, low, high = (
-        f"{x:,.{digits}f}" for x in (reading.estimate, reading.ci_low, reading.ci_high)
-    )
     opening = "If the assumption is true" if analysis.shares_rows else "From its own rows alone"
-    interval = f"{analysis.level * 100:g}% interval {low} to {high}"
+    limits = reading.ci_low, reading.ci_high
+    value = numbers.with_interval(reading.estimate, *limits, analysis.level)
     text = f"{opening}, the {what} in {target} is {value}"
-    text += "" if math.isnan(reading.ci_high - reading.ci_low) else f" ({interval})"
     if reading.test is None:
         return f"{text}."
     rows = equivalent_rows(analysis, metric)
     text += f", as precise as {rows:,.0f} labelled target rows." if math.isfinite(rows) else "."
     p_value = reading.test.p_value
-    evidence = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    evidence = numbers.p_phrase(p_value)
     if p_value < 1 - analysis.level:
         return f"{text} But the test rejects the assumption ({evidence})."
     missed = reading.test.detectable(analysis.level)
@@ -36,5 +33,5 @@ def summary_of(analysis: Analysis, metric: Metric) -> str:
         return f"{text} The sources do not move this estimate, so the test says nothing of them."
     return (
         f"{text} The test does not reject the assumption ({evidence}), though it could miss a "
-        f"bias below {missed:,.{digits}f}."
+        f"bias below {numbers.number(missed)}."
     )

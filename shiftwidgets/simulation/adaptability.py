@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..adapt.study import MeanStudy
+from ..means.study import MeanStudy
 from .experiment import Record
 from .resampling import PROPENSITIES, Tilt, Universe
 

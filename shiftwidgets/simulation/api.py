@@ -10,9 +10,9 @@ import numpy as np
 
 from ..data.errors import InputError, check_count, check_fraction, listing
 from ..learning.folds import as_seed
-from ..learning.parallel import one_thread, stream
-from ..learning.progress import Listener, listening
 from ..risk.shift import PRESETS
+from ..runtime.parallel import one_thread, stream
+from ..runtime.progress import Listener, listening
 from . import scenarios
 from .adaptability import Adaptability, simulated_survey
 from .experiment import Experiment, Record
@@ -125,7 +125,7 @@ def simulate(
     level, seed = check_fraction("level", level), as_seed(random_state)
     with one_thread():
         experiment = _experiment(scenario, data, arguments, settings)
-    description = SCENARIOS[scenario] if data is None else "Resampled from the given table."
+    description = _description(scenario, settings, with_data=data is not None)
     result = SimulationResult(
         scenario,
         description,
@@ -163,6 +163,21 @@ def _settings(scenario: str, with_data: bool, given: dict[str, Any]) -> dict[str
         if not values or not all(isinstance(v, Real) and low <= float(v) <= high for v in values):
             raise InputError(f"{name} must be a number from {low} to {high}; got {value!r}.")
     return settings
+
+
+def _description(scenario: str, settings: dict[str, Any], with_data: bool) -> str:
+    """A scenario's own words hold only while its dials are where it put them."""
+    if with_data:
+        return "Resampled from the given table."
+    own = defaults_of(scenario)
+    moved = [
+        f"{name.replace('_', ' ')} {settings[name]:g}"
+        for name in ("noise", "model_quality", "violation")
+        if settings.get(name) != own.get(name)
+    ]
+    if moved:
+        return f"Simulated: {scenario.replace('_', ' ')}, but with {', '.join(moved)}."
+    return f"Simulated. {SCENARIOS[scenario]}"
 
 
 def _experiment(

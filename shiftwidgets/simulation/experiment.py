@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..inference.estimate import Estimate
 from ..risk.analysis import Analysis, Reading
-from ..risk.shift import TARGET_ONLY
 from ..risk.study import Study
 
 POPULATION, TARGET = "(population)", "target"
@@ -52,10 +51,9 @@ class RiskExperiment:
         for method, learners in {EFFICIENT: {}, **self.variants}.items():
             settings = {"level": level, "random_state": seed, "n_jobs": 1, **learners}
             study = Study(table, population=POPULATION, target=TARGET, **self.arguments, **settings)
-            result = study.estimate(self.shift)
-            analysis = result.analyses[list(result.analyses)[-1]]
+            alone, analysis = study.analyse(study.grids(self.shift))
             if method == EFFICIENT:
-                records.append(_record(TARGET_ONLY_METHOD, _first(result.analyses[TARGET_ONLY])))
+                records.append(_record(TARGET_ONLY_METHOD, _first(alone)))
             if method in (EFFICIENT, WRONG_REGRESSION):
                 records.append(_record(method.replace(EFFICIENT, "plug-in"), _plug_in(analysis)))
             records.append(_record(method, _first(analysis)))

@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator
 
 from ..data.arrays import FloatArray
 from ..data.columns import Column
-from ..learning.glm import fit_glm
+from ..learning.glm.model import fit_glm
 
 
 def _columns(table: Any) -> list[Column]:
     return [Column(at, values) for at, values in enumerate(np.asarray(table, dtype=float).T)]
 
 
-class Line(BaseEstimator):
+class FlattenedLine(BaseEstimator):
     """A linear or logistic model whose slopes are multiplied by `keep`.
 
     With `only_widths`, it is wrong only in fits on that many columns, and so in chosen blocks.

@@ -11,8 +11,9 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, listing
 from ..data.table import as_frame, as_list
 from ..learning.folds import shuffled_order
-from ..learning.glm import fit_glm
+from ..learning.glm.model import fit_glm
 from ..risk.models import name_models, needs_training
+from ..risk.result import RiskResult
 from ..risk.shift import PRESETS, TARGET_ONLY
 from ..risk.study import Study
 from .experiment import POPULATION, TARGET, RiskExperiment
@@ -67,7 +68,7 @@ class Universe:
         kept = dict.fromkeys([*self.features, *stored, self.outcome.name])
         self.frame = frame[list(kept)].reset_index(drop=True)
         self.arguments = {**arguments, "outcome": self.outcome.name, "features": self.features}
-        self.truth = float(study.estimate(TARGET_ONLY).table()["estimate"].iloc[0])
+        self.truth = float(RiskResult(study, TARGET_ONLY).table()["estimate"].iloc[0])
 
     def __len__(self) -> int:
         return len(self.frame)

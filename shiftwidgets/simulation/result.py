@@ -1,26 +1,25 @@
 """What `simulate` returns."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..learning.progress import Progress
-from ..presentable import Presentable
+from ..data import numbers
+from ..data.notes import Note
+from ..result import Result
+from ..runtime.progress import Progress
 from .experiment import EFFICIENT, TARGET_ONLY_METHOD, Record
 
 _CELL_COLUMNS = ("propensity", "intensity")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SimulationResult(Presentable):
+class SimulationResult(Result):
     """The estimates of every replicate, and how they fell around the truth."""
-
-    _subject = "simulation"
 
     scenario: str
     description: str
@@ -30,6 +29,7 @@ class SimulationResult(Presentable):
     level: float
     seed: int
     records: Sequence[Record]
+    notes: list[Note] = field(default_factory=list)
 
     def draws(self) -> pd.DataFrame:
         """A row for each replicate and method."""
@@ -79,12 +79,12 @@ class SimulationResult(Presentable):
             "rejection_se": rejects.sem(),
         }
 
-    def __repr__(self) -> str:
-        table = self.table().dropna(axis=1, how="all")
-        table = table.drop(columns=["truth", "sd", "mae", "mae_se", "width"], errors="ignore")
-        figures = table.to_string(index=False, float_format="{:.3g}".format, na_rep="", max_rows=60)
-        heading = f"{self.scenario}: {self.description} The truth is {self.truth:.4g}."
-        return f"{textwrap.fill(heading, 100)}\n\n{figures}"
+    def summary(self) -> str:
+        """What was simulated, and its true value."""
+        return f"{self.description} The truth is {numbers.number(self.truth)}."
+
+    def _printed(self) -> tuple[str, pd.DataFrame]:
+        return self.summary(), self.table().drop(columns=["truth", "sd", "mae", "mae_se", "width"])
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy import special
 
 from ..data.arrays import FloatArray
 from ..risk.shift import Shift
 from .experiment import POPULATION, TARGET, WRONG_REGRESSION, WRONG_WEIGHTS, RiskExperiment
-from .learners import Line
+from .learners import FlattenedLine
 
 # Nodes and weights that integrate against the standard normal distribution.
 _NODES, _MASS = np.polynomial.hermite_e.hermegauss(80)
 _MASS = _MASS / _MASS.sum()
 _SOURCE_MEAN = -0.6
 _WRONG = {
-    WRONG_REGRESSION: {"outcome_learner": Line(logistic=False, keep=0.3)},
-    WRONG_WEIGHTS: {"propensity_learner": Line(logistic=True, keep=0.0)},
+    WRONG_REGRESSION: {"outcome_learner": FlattenedLine(logistic=False, keep=0.3)},
+    WRONG_WEIGHTS: {"propensity_learner": FlattenedLine(logistic=True, keep=0.0)},
 }
 
 
@@ -78,8 +78,9 @@ def label_shift(
     """30% of the target and 50% of the source have the event, which moves x1 by 1.5."""
     prevalence = np.array([0.3, 0.5])
 
+    # Reached through its module, since pickle looks for a bare ufunc in whatever imported it.
     def score(x1: FloatArray) -> FloatArray:
-        return expit(-0.85 + model_quality * 1.5 * (x1 - 0.75))
+        return special.expit(-0.85 + model_quality * 1.5 * (x1 - 0.75))
 
     def draw(rng: np.random.Generator) -> pd.DataFrame:
         is_source = np.arange(n_target + n_source) >= n_target
@@ -121,8 +122,8 @@ def three_blocks(n_target: int, n_source: int, noise: float, violation: float) -
     def wrong(regressions: list[int], weights: list[int]) -> dict[str, Any]:
         # Block k is conditioned on k - 1 columns.
         return {
-            "outcome_learner": Line(False, 0.3, [block - 1 for block in regressions]),
-            "propensity_learner": Line(True, 0.0, [block - 1 for block in weights]),
+            "outcome_learner": FlattenedLine(False, 0.3, [block - 1 for block in regressions]),
+            "propensity_learner": FlattenedLine(True, 0.0, [block - 1 for block in weights]),
         }
 
     def own_share(distance: float, n_rows: int) -> float:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from .harness import open_tab, record
 
 DEMO = """
-from shiftwidgets.widgets.adapt import demo_arguments
+from shiftwidgets.widgets.explorers.means import demo_arguments
 source, targets, keywords = demo_arguments()
 """
 # An auditor slow enough for its rounds to be seen, and that counts its fits.

@@ -12,7 +12,7 @@ from .harness import open_tab, record, serve, write_notebook
 from .scenes import COHORT, GATED, cell, current_row, expect_python_estimate
 
 ADAPT = """
-from shiftwidgets.widgets.adapt import demo_arguments
+from shiftwidgets.widgets.explorers.means import demo_arguments
 source, targets, arguments = demo_arguments()
 sw.AdaptExplorer(source, targets, **arguments)
 """

@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 
 from shiftwidgets.data.columns import Column
-from shiftwidgets.learning.cache import Cache
 from shiftwidgets.learning.folds import assign_folds, shuffled_order
-from shiftwidgets.learning.glm import fit_glm
-from shiftwidgets.learning.parallel import worker_count
+from shiftwidgets.learning.glm.model import fit_glm
+from shiftwidgets.runtime.cache import Cache
+from shiftwidgets.runtime.parallel import worker_count
 
 
 def fitted(x, y, logistic=False, **options):

@@ -13,7 +13,7 @@ import pandas as pd
 
 import shiftwidgets as sw
 
-from ..adapt.tables import STUDY, people
+from ..means.tables import STUDY, people
 from ..risk.tables import clinic, fit
 
 RESULTS = Path(__file__).with_name("results.json")

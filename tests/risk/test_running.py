@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import shiftwidgets as sw
-from shiftwidgets.learning.progress import Cancelled
 from shiftwidgets.risk.study import Study
+from shiftwidgets.runtime.progress import Cancelled
 
 from .tables import FEATURES, assert_same, clinic, figures, fit
 
@@ -46,7 +46,7 @@ def test_an_edit_refits_only_what_it_changed():
     counts = []
     for shift in (grid, grid.toggle("farm", "a"), grid.toggle("farm", "b"), grid):
         Counted.fits = 0
-        study.estimate(shift)
+        sw.RiskResult(study, shift)
         counts.append(Counted.fits)
     assert counts == [10, 0, 5, 0]
 
@@ -66,8 +66,8 @@ def test_a_cancelled_fit_leaves_the_study_usable():
 
     study = study_of(clinic(), n_jobs=2)
     with pytest.raises(Cancelled):
-        study.estimate("covariate", cancel)
-    assert_same(study.estimate("covariate"), fit(clinic()))
+        sw.RiskResult(study, "covariate", cancel)
+    assert_same(sw.RiskResult(study, "covariate"), fit(clinic()))
 
 
 def test_the_bar_shows_when_asked_and_not_for_a_quick_fit(capsys):

@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 import shiftwidgets as sw
-from shiftwidgets.charts import numbers, risk, simulation
-from shiftwidgets.widgets.view import bundle
+from shiftwidgets.charts import risk, simulation
+from shiftwidgets.data import numbers
+from shiftwidgets.widgets.core.view import bundle
 
 COHORT = {"population": "site", "target": "peri-urban", "outcome": "hiv"}
 

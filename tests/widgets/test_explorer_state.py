@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 import shiftwidgets as sw
 from shiftwidgets.risk.analysis import Analysis
-from shiftwidgets.widgets.view import Runtime
+from shiftwidgets.widgets.core.view import Runtime
 
 COHORT = {"population": "site", "target": "peri-urban", "outcome": "hiv", "model": "score"}
 

@@ -1,1 +1,0 @@
-"""Means of unlabelled targets: MCBoost, propensity weighting and the adapter."""

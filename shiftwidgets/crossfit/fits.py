@@ -1,0 +1,201 @@
+"""The estimator: one formula for every grid.
+
+With a_k a row's share of block k (its weight, times w_k, over the target's size) and L_K the loss,
+
+    estimate = sum over rows of  a_1 L_1 + a_2 (L_2 - L_1) + ... + a_K (L_K - L_{K-1}).
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import FloatArray, IntArray
+from ..data.groups import Group
+from ..runtime.parallel import stream
+from .nuisance import FoldFit, Job, fit_fold
+from .quantity import Loss, Quantity
+
+# Below this many values in the feature table, threads cost more than they save.
+_PARALLEL_VALUES = 250_000
+
+Term = tuple[Loss, Group | None]
+OnFold = Callable[[int, int], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised:
+    """A quantity near its estimate: a sum of target means, each with a coefficient."""
+
+    value: float
+    means: FloatArray
+    terms: list[Term]
+    gradient: FloatArray
+
+
+def _run(job: Job, losses: Sequence[Loss], task: tuple[IntArray, IntArray, int]) -> FoldFit:
+    order, folds, fold = task
+    return fit_fold(job, losses, order, folds == fold)
+
+
+class CrossFit:
+    """The out-of-fold nuisance values of one grid. Losses are fitted when first needed."""
+
+    def __init__(
+        self,
+        job: Job,
+        splits: list[tuple[IntArray, IntArray]],
+        n_folds: int,
+        n_jobs: int | None,
+    ) -> None:
+        self.job, self.design, self.splits = job, job.design, splits
+        self.n_folds, self.n_jobs = n_folds, n_jobs
+        n_rows = len(job.in_target)
+        self.row_weights = np.ones(n_rows) if job.weights is None else job.weights
+        self.target_size = self.row_weights @ job.in_target
+        self.target_share = self.row_weights * job.in_target / self.target_size
+        first = self.row_weights * self.design.members[0]
+        first /= first.sum()
+        later = range(len(self.design.members) - 1)
+        # For each repeat: w_k from the second block on, and a_k from the first.
+        self.weights = [[np.zeros(n_rows) for _ in later] for _ in range(len(splits) or 1)]
+        self.shares = [[first, *(np.zeros(n_rows) for _ in later)] for _ in self.weights]
+        self._regressions: dict[Term, list[list[FloatArray]]] = {}
+        self._has_weights = not later
+        self._lock = threading.RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())
+
+    def pilot(self) -> FloatArray:
+        """Weights that make the rows with a loss resemble the target."""
+        shares = np.mean([shares[-1] for shares in self.shares], axis=0)
+        return shares if shares.any() else self.row_weights * self.design.members[-1]
+
+    def terms(self, quantity: Quantity) -> list[Term]:
+        """The target means that a quantity needs; a group's share of the target comes last."""
+        constant = Loss.constant(len(self.row_weights))
+        losses = (*quantity.losses, constant) if quantity.group else quantity.losses
+        return [(loss, quantity.group) for loss in losses]
+
+    def _fitted_as(self, term: Term) -> Term:
+        """A group that the first block fixes passes through every regression, with no new fit."""
+        loss, group = term
+        return (loss, None) if group and group.column in self.design.first_columns else term
+
+    def fit(self, terms: Sequence[Term], on_fold: OnFold | None = None) -> None:
+        """Fit what these terms still lack. `on_fold(repeat, fold)` may read the folds so far."""
+        with self._lock:
+            wanted = dict.fromkeys(map(self._fitted_as, terms))
+            new = [term for term in wanted if term not in self._regressions]
+            if len(self.design.members) == 1 or (self._has_weights and not new):
+                return
+            for term in new:
+                self._regressions[term] = [[np.zeros(len(w)) for w in ws] for ws in self.weights]
+            try:
+                for repeat, fold, fitted in self._fold_fits([_masked(term) for term in new]):
+                    self._store(repeat, fitted, new)
+                    if on_fold is not None:
+                        on_fold(repeat, fold)
+            except BaseException:
+                for term in new:
+                    del self._regressions[term]
+                raise
+            self._has_weights = True
+
+    def _fold_fits(self, losses: list[Loss]) -> Iterator[tuple[int, int, FoldFit]]:
+        places = [(r, fold) for r in range(len(self.splits)) for fold in range(self.n_folds)]
+        job = self.job
+        size = len(job.in_target) * sum(map(len, self.design.columns))
+        fits = stream(
+            partial(_run, job, losses),
+            [(*self.splits[repeat], fold) for repeat, fold in places],
+            self.n_jobs,
+            worthwhile=size > _PARALLEL_VALUES or job.outcome_learner.estimator is not None,
+        )
+        try:
+            for (repeat, fold), fitted in zip(places, fits, strict=True):
+                yield repeat, fold, fitted
+        finally:
+            fits.close()
+
+    def _store(self, repeat: int, fitted: FoldFit, terms: list[Term]) -> None:
+        rows = fitted.rows
+        scale = self.row_weights[rows] / self.target_size
+        for block, weight in enumerate(fitted.weights, start=1):
+            self.weights[repeat][block - 1][rows] = weight
+            self.shares[repeat][block][rows] = weight * scale * self.design.members[block][rows]
+        for term, regressions in zip(terms, fitted.regressions, strict=True):
+            for stored, values in zip(self._regressions[term][repeat], regressions, strict=True):
+                stored[rows] = values
+
+    def levels(self, term: Term, repeat: int) -> list[FloatArray]:
+        """L_1 to L_K."""
+        fitted_as = self._fitted_as(term)
+        earlier = self._regressions[fitted_as][repeat] if len(self.design.members) > 1 else []
+        loss, group = term
+        if group is None:
+            return [*earlier, loss.values]
+        mask = group.mask
+        return [
+            *(earlier if fitted_as[1] else [each * mask for each in earlier]),
+            loss.values * mask,
+        ]
+
+    def mean(self, term: Term) -> float:
+        total = 0.0
+        for repeat, shares in enumerate(self.shares):
+            levels = self.levels(term, repeat)
+            total += sum(float(a @ level) for a, level in zip(shares, levels, strict=True))
+            total -= sum(float(a @ level) for a, level in zip(shares[1:], levels, strict=False))
+        return total / len(self.shares)
+
+    def fold_sums(self, quantity: Quantity, repeat: int, fold: int) -> FloatArray:
+        """One fold's part of each block's mean of each term; the first row holds its mass."""
+        rows = np.flatnonzero(self.splits[repeat][1] == fold)
+        shares = np.array([a[rows] for a in self.shares[repeat]])
+        sums = [[shares[0].sum(), *[self.target_share[rows].sum()] * (len(shares) - 1)]]
+        for term in self.terms(quantity):
+            levels = np.array([level[rows] for level in self.levels(term, repeat)])
+            sums.append((shares * np.diff(levels, axis=0, prepend=0)).sum(axis=1))
+        return np.array(sums)
+
+    def linearise(self, quantity: Quantity) -> Linearised:
+        terms = self.terms(quantity)
+        self.fit(terms)
+        means = np.array([self.mean(term) for term in terms])
+        if quantity.group is None:
+            value, gradient = quantity.combine(means)
+        elif means[-1] <= 0:
+            value, gradient = np.nan, np.zeros(len(terms))
+        else:
+            share, means = means[-1], means[:-1] / means[-1]
+            value, gradient = quantity.combine(means)
+            gradient = np.append(gradient, -gradient @ means) / share
+        return Linearised(float(value), means, terms, gradient)
+
+    def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:
+        """L_1, then each L_k - L_{k-1}, of the linearised loss."""
+        self.fit(linear.terms)
+        levels: list[Any] = [0.0] * len(self.design.members)
+        for term, slope in zip(linear.terms, linear.gradient, strict=True):
+            if slope:
+                parts = self.levels(term, repeat)
+                levels = [level + slope * part for level, part in zip(levels, parts, strict=True)]
+        levels = [np.broadcast_to(level, self.row_weights.shape) for level in levels]
+        return [levels[0], *(after - before for before, after in pairwise(levels))]
+
+
+def _masked(term: Term) -> Loss:
+    loss, group = term
+    if group is None:
+        return loss
+    # Unless the first block fixes the group, it may be unknown where P(y | x) is evaluated.
+    return Loss(loss.values * group.mask)

@@ -1,0 +1,150 @@
+"""The search for hinges, steps and products that a fit still lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...data.arrays import FloatArray, IntArray
+from .basis import ABOVE, BELOW, STEP, Factor, Term, bend, evaluate
+from .ridge import Ridge
+
+_QUANTILES = np.array([0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96])
+_BENT_COLUMNS = 12
+_PARENTS = 14
+_SHORTLIST = 24
+_MAX_FACTORS = 3
+_SLICE_ROWS = 4096
+
+
+def _evidence(left: FloatArray, right: FloatArray) -> FloatArray:
+    """The squared score statistic of each product of a left row and a right row."""
+    # A slice at a time, so that the squares stay in the processor's cache and take no memory.
+    slices = (slice(at, at + _SLICE_ROWS) for at in range(0, left.shape[1], _SLICE_ROWS))
+    noise = sum(left[:, rows] ** 2 @ (right[:, rows] ** 2).T for rows in slices)
+    return (left @ right.T) ** 2 / (noise + 1e-12)
+
+
+def _largest(values: FloatArray, count: int, floor: float = -1.0) -> IntArray:
+    best = np.argsort(-values, kind="stable")[:count]
+    return best[values[best] > floor]
+
+
+class Search:
+    """Scores every candidate term against a fit's residuals with two matrix products."""
+
+    def __init__(self, fit: Ridge, n_numeric: int) -> None:
+        self._matrix = fit.design
+        single = fit.design.astype(np.float32)
+        importance = self._importance(fit, single)
+        self._main = [Factor(int(row) + 1) for row in _largest(importance, _PARENTS)]
+        self._factors = [Factor(row) for row in range(1, len(single))]
+        blocks = [single[1:]]
+        novelty: list[FloatArray] = [np.zeros(len(single) - 1)]
+        for row in _largest(importance[:n_numeric], _BENT_COLUMNS) + 1:
+            for values, share in self._bends(single[row], int(row)):
+                blocks.append(values)
+                novelty.append(share)
+        self._values = np.concatenate(blocks)
+        self._novelty = np.concatenate(novelty)
+        # Thresholds that noise seldom passes, given how many columns and pairs compete.
+        self._bar_alone = 2 * np.log(max(n_numeric, 2)) + 6
+        self._bar_product = 4 * np.log(len(single)) + 7
+
+    @staticmethod
+    def _importance(fit: Ridge, single: FloatArray) -> FloatArray:
+        importance = (fit.coef**2 / fit.covariance.diagonal())[1:]
+        # Models of one outcome are near copies: all stay as lines, and only the strongest bends.
+        rivals = np.array(fit.favoured, dtype=int) - 1
+        importance[rivals[_largest(importance[rivals], len(rivals))[1:]]] = -np.inf
+        if np.isfinite(importance).sum() <= _BENT_COLUMNS:
+            return importance
+        linear = single[1:]
+        pairs = _evidence(linear * fit.working()[0].astype(np.float32), linear)
+        in_pairs = pairs.max(axis=1) - 2 * np.log(len(linear))
+        return np.where(np.isfinite(importance), np.maximum(importance, in_pairs), importance)
+
+    def _bends(self, values: FloatArray, row: int) -> list[tuple[FloatArray, FloatArray]]:
+        """A column's centred hinges and steps, with the share of each that a line cannot fit."""
+        sample = np.sort(self._matrix[row, :2000])
+        edges = np.flatnonzero(sample[1:] - sample[:-1] > 1e-4)
+        if len(edges) < 2:
+            return []
+        nearest = np.searchsorted(edges, _QUANTILES * len(sample)).clip(max=len(edges) - 1)
+        edges = edges[np.unique(nearest)]
+        cuts = (sample[edges] + sample[edges + 1]) / 2
+        bends = []
+        for shape, at in ((BELOW, cuts[cuts < 0]), (ABOVE, cuts[cuts >= 0]), (STEP, cuts)):
+            bent = bend(values, shape, at.astype(np.float32)[:, None])
+            centres = bent.sum(axis=1) / len(values)
+            bent -= centres[:, None]
+            fitted = (bent @ values) ** 2 / (values @ values)
+            bends.append((bent, 1 - fitted / (np.einsum("ij,ij->i", bent, bent) + 1e-12)))
+            self._factors += [
+                Factor(row, shape, cut, centre)
+                for cut, centre in zip(at.tolist(), centres.tolist(), strict=True)
+            ]
+        return bends
+
+    def next_terms(self, fit: Ridge, grown: Sequence[Term]) -> tuple[list[Term], FloatArray]:
+        """The terms worth adding, and their values."""
+        candidates = self._shortlist(fit, grown)
+        values = evaluate(candidates, self._matrix)
+        if not candidates:
+            return [], values
+        bars = np.array([self._bar_product if term[1:] else self._bar_alone for term in candidates])
+        chosen = _forward_selection(fit, values, bars)
+        return [candidates[at] for at in chosen], values[chosen]
+
+    def _shortlist(self, fit: Ridge, grown: Sequence[Term]) -> list[Term]:
+        strength = (fit.coef**2 / fit.covariance.diagonal())[len(self._matrix) :]
+        strongest = [grown[at] for at in _largest(strength, _PARENTS)]
+        parts = [*self._main, *(factor for term in strongest for factor in term)]
+        whole = [term for term in strongest if len(term) < _MAX_FACTORS]
+        parents = list(dict.fromkeys([*((factor,) for factor in parts), *whole]))
+        left = np.concatenate([self._matrix[:1], evaluate(parents, self._matrix)], dtype=np.float32)
+        left *= fit.working()[0].astype(np.float32)
+        evidence = _evidence(left, self._values)
+        alone = np.where(self._novelty > 1e-3, evidence[0] / self._novelty.clip(1e-3), 0)
+        terms: list[Term] = [
+            (self._factors[at],) for at in _largest(alone, _SHORTLIST, 0.7 * self._bar_alone)
+        ]
+        # Neighbouring cuts say the same thing; two of each family leave room for the others.
+        taken: dict[frozenset[int], int] = {}
+        limit = len(terms) + _SHORTLIST
+        for at in _largest(evidence[1:].ravel(), 20 * _SHORTLIST, 0.6 * self._bar_product).tolist():
+            parent, factor = parents[at // len(alone)], self._factors[at % len(alone)]
+            term = tuple(sorted((*parent, factor)))
+            family = frozenset(part.row for part in term)
+            repeats = len(family) < len(term) and any(part.shape for part in term)
+            if not repeats and term not in terms and taken.get(family, 0) < 2:
+                taken[family] = taken.get(family, 0) + 1
+                terms.append(term)
+                if len(terms) == limit:
+                    break
+        return [term for term in terms if term not in grown]
+
+
+def _forward_selection(fit: Ridge, values: FloatArray, bars: FloatArray) -> list[int]:
+    """Pick candidates one by one, each by its score test given the fit and the earlier picks."""
+    score, curvature = fit.working()
+    weighted = values * curvature
+    shared = weighted @ fit.design.T
+    raw = weighted @ values.T
+    information = raw - shared @ fit.covariance @ shared.T / fit.dispersion
+    # Where residuals are larger than the model expects, so is the noise in a score.
+    noise = np.maximum(values**2 @ score**2 / (raw.diagonal() + 1e-12), fit.dispersion)
+    gradient = values @ score
+    floor = 1e-4 * raw.diagonal() + fit.dispersion
+    chosen: list[int] = []
+    for _ in range(len(values)):
+        remaining = information.diagonal().clip(0) + floor
+        excess = gradient**2 / (remaining * noise) - bars
+        excess[chosen] = -1
+        best = int(excess.argmax())
+        if excess[best] <= 0:
+            break
+        chosen.append(best)
+        slope = information[best] / remaining[best]
+        gradient = gradient - slope * gradient[best]
+        information = information - np.outer(slope, information[best])
+    return chosen

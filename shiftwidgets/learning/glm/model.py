@@ -1,0 +1,192 @@
+"""The default learner: a penalised GLM that grows the terms that the data ask for.
+
+On 40 rows it shrinks to a constant or a line; on thousands it adds hinges, steps and products
+of up to three of them. The fitted model is plain arrays.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...data.arrays import FloatArray, IntArray
+from ...data.columns import Column
+from .basis import Basis, Term, evaluate, fit_basis, level_slots
+from .growth import Search
+from .ridge import LevelEffects, Ridge, gram, inverse, working
+
+# Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
+_SEARCH_ROWS = 20_000
+_MIN_ROWS_TO_GROW = 60
+_LEFT_OUT_ROWS = 2_000
+_CHUNK_VALUES = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted model. `coef` follows the rows of `design`; `tables` follow `basis.tabled`.
+
+    `left_out` holds leave-one-out predictions for the training rows, where those are few.
+    """
+
+    basis: Basis
+    terms: tuple[Term, ...]
+    coef: FloatArray
+    tables: tuple[FloatArray, ...]
+    logistic: bool
+    left_out: FloatArray | None = None
+
+    def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+        """One row for the intercept, each standardised column and each grown term."""
+        matrix = self.basis.standardise(columns, rows, len(rows))
+        return np.concatenate([matrix, evaluate(self.terms, matrix)]) if self.terms else matrix
+
+    def chunks(self, n_rows: int) -> Iterator[slice]:
+        """Slices of rows whose design fits in the processor's cache."""
+        size = max(_CHUNK_VALUES // len(self.coef), 4096)
+        return (slice(start, start + size) for start in range(0, n_rows, size))
+
+    def level_link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+        link = np.zeros(len(rows))
+        for at, table in zip(self.basis.tabled, self.tables, strict=True):
+            link += table[level_slots(columns[at], rows)]
+        return link
+
+    def link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+        """The prediction on the scale of the link, without any offset."""
+        link = self.level_link(columns, rows)
+        for chunk in self.chunks(len(rows)):
+            link[chunk] += self.coef @ self.design(columns, rows[chunk])
+        return link
+
+    def predict(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+        link = self.link(columns, rows)
+        return expit(link) if self.logistic else link
+
+
+def fit_glm(
+    columns: Sequence[Column],
+    rows: IntArray,
+    y: FloatArray,
+    weights: FloatArray | None = None,
+    *,
+    logistic: bool,
+    offset: FloatArray | None = None,
+    rounds: int = 6,
+    dependence: float = 1.0,
+    looseness: float = 1.0,
+) -> Model:
+    """Fit on `rows`, which must be in random order; `y`, `weights` and `offset` follow them.
+
+    Weights count as rows, so scale them to their effective size. `rounds=0` fits a line.
+    `dependence` is how many clustered rows carry the information of one independent row.
+    `looseness` above 1 shrinks less than would predict best, trading variance for bias.
+    """
+    weights = (np.ones(len(rows)) if weights is None else weights) / dependence
+    total = weights.sum()
+    if logistic:
+        level = logit((weights @ y + 0.5) / (total + 1)) if offset is None else 0.0
+        unit = 1.0
+    else:
+        y, offset = y if offset is None else y - offset, None
+        level = weights @ y / total
+        unit = np.sqrt(weights @ (y - level) ** 2 / total)
+        unit = unit if unit > 1e-12 * abs(level) else 1.0
+        y = (y - level) / unit
+    start = np.full(len(rows), level if logistic else 0.0) if offset is None else offset
+    sample, thinning = _search_sample(y, logistic)
+    basis = fit_basis(columns, rows[sample])
+    tables = [
+        LevelEffects(level_slots(columns[at], rows[sample]), len(columns[at].levels or ()) + 2)
+        for at in basis.tabled
+    ]
+    matrix = basis.standardise(columns, rows[sample], len(sample))
+    # Shrinking a model's prediction in both nuisance fits would bias the estimate of its risk.
+    favoured = [row + 1 for row, at in enumerate(basis.numeric) if columns[at].is_prediction]
+    fit = Ridge(
+        matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables, favoured
+    )
+    terms = _grow(fit, len(basis.numeric), rounds)
+    if looseness != 1:
+        fit.loosen(looseness)
+    model = Model(basis, terms, fit.coef, tuple(table.effects for table in tables), logistic)
+    if len(sample) < len(rows):
+        model = _refit(model, fit, columns, rows, y, weights, start)
+    left_out = None
+    if len(rows) <= _LEFT_OUT_ROWS:
+        link = fit.left_out_link(dependence)
+        left_out = expit(link) if logistic else level + unit * link
+    coef = model.coef * unit
+    coef[0] += level
+    return Model(basis, terms, coef, tuple(t * unit for t in model.tables), logistic, left_out)
+
+
+def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
+    """The rows on which terms are chosen, and the shift in log odds that choosing them causes."""
+    size = max(_SEARCH_ROWS, len(y) // 12)
+    if len(y) <= size or not logistic:
+        return np.arange(min(size, len(y))), 0.0
+    events, others = np.flatnonzero(y == 1), np.flatnonzero(y == 0)
+    if not len(events) or not len(others) or len(events) + len(others) < len(y):
+        return np.arange(size), 0.0
+    n_events = min(len(events), max(size // 2, size - len(others)))
+    n_others = size - n_events
+    thinning = np.log(n_events / len(events)) - np.log(n_others / len(others))
+    return np.sort(np.concatenate([events[:n_events], others[:n_others]])), float(thinning)
+
+
+def _grow(fit: Ridge, n_numeric: int, rounds: int) -> tuple[Term, ...]:
+    fit.solve()
+    if not rounds or len(fit.y) < _MIN_ROWS_TO_GROW or len(fit.design) == 1:
+        return ()
+    search = Search(fit, n_numeric)
+    terms: list[Term] = []
+    for _ in range(rounds):
+        found, values = search.next_terms(fit, terms)
+        if not found:
+            break
+        terms += found
+        fit.extend(values)
+        fit.solve()
+    return tuple(terms)
+
+
+def _refit(
+    model: Model,
+    fit: Ridge,
+    columns: Sequence[Column],
+    rows: IntArray,
+    y: FloatArray,
+    weights: FloatArray,
+    offset: FloatArray,
+) -> Model:
+    """Newton steps on all rows, a chunk at a time, from the fit on the search sample."""
+    in_memory_order = np.argsort(rows)
+    rows = rows[in_memory_order]
+    y, weights, offset = (values[in_memory_order] for values in (y, weights, offset))
+    for _ in range(4):
+        if fit.tables:
+            link = offset + model.link(columns, rows)
+            for at, table in zip(model.basis.tabled, fit.tables, strict=True):
+                table.slots = level_slots(columns[at], rows)
+                link += table.update(*working(link, y, weights, fit.logistic), fit.dispersion)
+            model = replace(model, tables=tuple(table.effects for table in fit.tables))
+        fixed = offset + model.level_link(columns, rows)
+        hessian = np.diag(fit.dispersion / fit.variance)
+        gradient = -hessian @ model.coef
+        information = 0.0
+        for chunk in model.chunks(len(rows)):
+            design = model.design(columns, rows[chunk])
+            link = fixed[chunk] + model.coef @ design
+            score, curvature = working(link, y[chunk], weights[chunk], fit.logistic)
+            hessian += gram(design, curvature)
+            gradient += design @ score
+            information += curvature.sum()
+        step = inverse(hessian) @ gradient
+        if fit.logistic:
+            step /= max(np.abs(step).max(), 1.0)
+        model = replace(model, coef=model.coef + step)
+        if not fit.logistic or step @ gradient < 0.02 * information:
+            break
+    return model

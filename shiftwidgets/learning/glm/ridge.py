@@ -1,0 +1,167 @@
+"""A penalised GLM whose penalties are set by the marginal likelihood, with no inner folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import expit
+
+from ...data.arrays import FloatArray, IntArray
+
+# Linear coefficients have a Student t prior, so that a few strong ones escape the shrinkage.
+_PRIOR_DF = 2.0
+_INTERCEPT_VARIANCE = 1e4
+_GROWN_VARIANCE = 1.0
+_LARGEST_VARIANCE = 9.0
+_MAX_STEPS = 25
+# A step that moves the log likelihood by less than this cannot matter statistically.
+_TOLERANCE = 0.05
+
+
+def inverse(matrix: FloatArray) -> FloatArray:
+    """The inverse of a positive definite matrix."""
+    factor, failed = lapack.dpotrf(matrix, lower=True)
+    if failed:
+        return np.linalg.pinv(matrix, hermitian=True)
+    root = lapack.dtrtri(factor, lower=True)[0]
+    return root.T @ root
+
+
+def gram(design: FloatArray, weights: FloatArray) -> FloatArray:
+    scaled = design * np.sqrt(weights)
+    return scaled @ scaled.T
+
+
+def working(
+    link: FloatArray, y: FloatArray, weights: FloatArray, logistic: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Each row's score and curvature."""
+    if not logistic:
+        return weights * (y - link), weights
+    mean = expit(link)
+    return weights * (y - mean), weights * (mean * (1 - mean) + 1e-9)
+
+
+class LevelEffects:
+    """A shrunken effect for each level of a category."""
+
+    def __init__(self, slots: IntArray, size: int) -> None:
+        self.slots = slots
+        self.effects = np.zeros(size)
+        self.variance = 0.05
+
+    def update(self, score: FloatArray, curvature: FloatArray, dispersion: float) -> FloatArray:
+        """Take one step, and return the change in each row's link."""
+        size = len(self.effects)
+        information = np.bincount(self.slots, curvature, size) / dispersion
+        pull = np.bincount(self.slots, score, size) / dispersion + information * self.effects
+        for _ in range(5):
+            effects = pull / (information + 1 / self.variance)
+            used = (information / (information + 1 / self.variance)).sum()
+            self.variance = min(max(effects @ effects / (used + 1e-12), 1e-8), _LARGEST_VARIANCE)
+        change = (effects - self.effects).clip(-2, 2)
+        self.effects = self.effects + change
+        return change[self.slots]
+
+
+class Ridge:
+    """The state of a fit. The design's rows are the intercept, linear terms, then grown terms.
+
+    The `favoured` rows are known beforehand to matter, and share one wide prior.
+    """
+
+    def __init__(
+        self,
+        design: FloatArray,
+        y: FloatArray,
+        weights: FloatArray,
+        offset: FloatArray,
+        logistic: bool,
+        tables: Sequence[LevelEffects],
+        favoured: Sequence[int] = (),
+    ) -> None:
+        self.design, self.y, self.weights = design, y, weights
+        self.logistic, self.tables, self.favoured = logistic, tables, favoured
+        self.link = offset
+        self.coef = np.zeros(len(design))
+        self.dispersion = 1.0
+        self._linear = np.setdiff1d(np.arange(1, len(design)), favoured)
+        self._typical = 0.5 / len(design)
+        self.variance = np.full(len(design), self._typical)
+        self.variance[0] = _INTERCEPT_VARIANCE
+        self.variance[list(favoured)] = _GROWN_VARIANCE / max(len(favoured), 1)
+        self.covariance = np.diag(self.variance)
+
+    def working(self) -> tuple[FloatArray, FloatArray]:
+        return working(self.link, self.y, self.weights, self.logistic)
+
+    def extend(self, rows: FloatArray) -> None:
+        self.design = np.concatenate([self.design, rows])
+        self.coef = np.append(self.coef, np.zeros(len(rows)))
+        self.variance = np.append(self.variance, np.full(len(rows), _GROWN_VARIANCE))
+
+    def loosen(self, factor: float) -> None:
+        """Refit with the linear terms' prior variances multiplied by `factor`."""
+        self.variance[self._linear] = (self.variance[self._linear] * factor).clip(
+            max=_LARGEST_VARIANCE
+        )
+        self.solve(tune=False)
+
+    def solve(self, tune: bool = True) -> None:
+        for step_number in range(_MAX_STEPS):
+            score, curvature = self.working()
+            if self.logistic or not step_number:
+                hessian = gram(self.design, curvature)
+            gradient = self.design @ score
+            for _ in range(2 if tune else 1):
+                self.covariance = inverse(hessian / self.dispersion + np.diag(1 / self.variance))
+                penalty = 1 / self.variance
+                step = self.covariance @ (gradient / self.dispersion - penalty * self.coef)
+                used = (1 - self.covariance.diagonal() * penalty).clip(1e-12)
+                if tune:
+                    self._tune_penalties(self.coef + step, used)
+                if not self.logistic:
+                    squares = score @ (self.y - self.link) + step @ (hessian @ step - 2 * gradient)
+                    freedom = max(self.weights.sum() - used.sum(), 1.0)
+                    self.dispersion = max(squares / freedom, 1e-8)
+            before = self.link
+            self._move(step, penalty)
+            for table in self.tables:
+                self.link = self.link + table.update(*self.working(), self.dispersion)
+            if curvature @ (self.link - before) ** 2 < _TOLERANCE * self.dispersion:
+                return
+
+    def _tune_penalties(self, coef: FloatArray, used: FloatArray) -> None:
+        linear = self._linear
+        if not len(linear):
+            return
+        squares = coef[linear] ** 2
+        second_moment = squares + self.covariance.diagonal()[linear]
+        spread = (_PRIOR_DF + second_moment / self._typical) / (_PRIOR_DF + 1)
+        self._typical = max((squares / spread).sum() / used[linear].sum(), 1e-8)
+        self.variance[linear] = np.minimum(self._typical * spread, _LARGEST_VARIANCE)
+
+    def _move(self, step: FloatArray, penalty: FloatArray) -> None:
+        change = step @ self.design
+        # A full Newton step can diverge on a rare indicator; a short one cannot.
+        if self.logistic and np.abs(change).max() > 1:
+            current = self._objective(self.link, self.coef, penalty)
+            for _ in range(12):
+                if self._objective(self.link + change, self.coef + step, penalty) <= current:
+                    break
+                step, change = step / 2, change / 2
+        self.coef, self.link = self.coef + step, self.link + change
+
+    def _objective(self, link: FloatArray, coef: FloatArray, penalty: FloatArray) -> float:
+        softplus = np.maximum(link, 0) + np.log1p(np.exp(-np.abs(link)))
+        return float(self.weights @ (softplus - self.y * link) + penalty @ coef**2 / 2)
+
+    def left_out_link(self, dependence: float) -> FloatArray:
+        """Each row's link had it been left out of the fit, to first order."""
+        score, curvature = self.working()
+        reach = np.einsum("ij,ij->j", self.covariance @ self.design, self.design) / self.dispersion
+        for table in self.tables:
+            information = np.bincount(table.slots, curvature)[table.slots]
+            reach += 1 / (information + self.dispersion / table.variance)
+        reach *= dependence
+        return self.link - reach * score / np.maximum(1 - reach * curvature, 0.05)

@@ -1,0 +1,1 @@
+"""Small trees, and the conditions that name subgroups."""

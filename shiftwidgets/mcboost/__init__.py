@@ -1,0 +1,1 @@
+"""Multicalibration: the estimators, their loop, and the audit of any scores."""

@@ -1,0 +1,1 @@
+"""Means of unlabelled targets."""

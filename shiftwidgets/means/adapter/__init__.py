@@ -1,0 +1,1 @@
+"""An outcome model that travels as a file."""

@@ -1,0 +1,52 @@
+"""A Dask table as a target: each partition is summed where it lies, and only sums travel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
+
+from ...data.labels import read_labels
+from ...data.text import label_key
+from ...runtime.parallel import one_thread
+from ..outcome.sums import TargetSums
+
+_NOTHING = TargetSums({}, {}, 0, (), False)
+
+
+def is_partitioned(table: Any) -> bool:
+    return bool(is_dask_dataframe(table))
+
+
+def sum_partitions(
+    table: Any, columns: Sequence[Any], count: Callable[[pd.DataFrame], TargetSums]
+) -> TargetSums:
+    """Add up `count` over the partitions, in a fixed order, on the current Dask scheduler."""
+    import dask
+
+    wanted = {label_key(name) for name in columns if name is not None}
+    # Parquet then reads no other column. With none to keep, the reader names what is missing.
+    kept = [name for name in table.columns if label_key(name) in wanted] or list(table.columns)
+    parts = [dask.delayed(partial(_count, count))(part) for part in table[kept].to_delayed()]
+    while len(parts) > 1:
+        parts = [dask.delayed(_total)(parts[at : at + 16]) for at in range(0, len(parts), 16)]
+    total = parts[0].compute()
+    columns_in_order = list(dict.fromkeys(at for at, _ in total.cells))
+    ranks = read_labels(pd.Series([key for _, key in total.cells], dtype=object)).codes.tolist()
+    places = {
+        key: (columns_in_order.index(key[0]), rank < 0, rank)
+        for key, rank in zip(total.cells, ranks, strict=True)
+    }
+    order = sorted(places, key=places.__getitem__)
+    return replace(total, cells={key: total.cells[key] for key in order})
+
+
+def _count(count: Callable[[pd.DataFrame], TargetSums], partition: pd.DataFrame) -> TargetSums:
+    with one_thread():
+        return count(partition) if len(partition) else _NOTHING
+
+
+def _total(parts: Sequence[TargetSums]) -> TargetSums:
+    return sum(parts, _NOTHING)

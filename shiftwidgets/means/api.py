@@ -1,0 +1,118 @@
+"""`estimate_mean`: one labelled source, any number of unlabelled targets."""
+
+from typing import Any
+
+from ..data.notes import warn_of
+from ..runtime.progress import Listener, listening
+from .result import MeanResult
+from .study import MeanStudy
+
+
+def estimate_mean(
+    source: Any,
+    targets: Any,
+    *,
+    outcome: Any,
+    features: Any = None,
+    method: Any = "mcboost",
+    by: Any = None,
+    source_weights: Any = None,
+    target_weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    outcome_learner: Any = None,
+    propensity_learner: Any = None,
+    auditor: Any = None,
+    trim: float | None = None,
+    classes: int | None = None,
+    bandwidth: float | None = None,
+    folds: Any = None,
+    positive: Any = None,
+    level: float = 0.95,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | Listener | None = None,
+) -> MeanResult:
+    """Estimate the mean outcome in targets that have no labels.
+
+    Every method but "naive" assumes that the outcome, given the features, is distributed in each
+    target as in the source. An option that none of the chosen methods can use is an error.
+
+    Parameters
+    ----------
+    source : table
+        The labelled rows: pandas, Polars or Arrow. Rows with no outcome are left out and counted.
+    targets : table, or dict of tables
+        Where a target holds the outcome, no estimate reads it, and the result shows the error.
+    outcome : column
+        Binary or numeric.
+    features : list of columns, optional
+        By default every column of the source that has no other role, but for constants and
+        identifiers.
+    method : str or list of str, default "mcboost"
+        "naive", "ipsw", "ipsw_trimmed", "ipsw_subgroup", "subclassification", "kernel",
+        "chen_li_wu", "doubly_robust", "imputation", "hybrid", "mcboost", or "all".
+    by : list of columns, optional
+        Also estimate within each value of each of these columns, which join the features.
+    source_weights, target_weights : column, optional
+        Survey weights. Only "chen_li_wu" depends on their scale: it needs target weights that sum
+        to the size of the population.
+    cluster, strata : column, optional
+        The survey design, in each table that has the column. Clusters nest within strata.
+    outcome_learner, propensity_learner : scikit-learn estimator, optional
+        In place of the default outcome model, and of logistic regression.
+    auditor : {"auto", "ridge", "tree", "groups"} or regressor, optional
+        MCBoost's auditor; "groups" audits the groups of `by`.
+    trim : float, optional
+        The quantile at which "ipsw_trimmed" caps the weights; 0.99 by default.
+    classes : int, optional
+        The classes of "subclassification"; 5 by default.
+    bandwidth : float, optional
+        For "kernel", on the scale of the propensity score; Silverman's rule by default.
+    folds : int or column, optional
+        Folds for cross-fitting, and for MCBoost's held-out checks.
+    positive : label, optional
+        The event, where the outcome's labels do not make it evident.
+    level : float, default 0.95
+        The confidence level.
+    random_state : int, default 0
+        Seeds the folds and the learners.
+    n_jobs : int, optional
+        Targets and folds to work on at once. The result does not depend on it.
+    progress : bool or callable, optional
+        A listener for progress events. By default a long fit shows a bar.
+
+    Returns
+    -------
+    MeanResult
+        With `table`, `chart`, `errors`, `trace`, `balance`, `overlap`, `weights` and `notes`.
+    """
+    study = MeanStudy(
+        source,
+        outcome=outcome,
+        features=features,
+        by=by,
+        source_weights=source_weights,
+        target_weights=target_weights,
+        cluster=cluster,
+        strata=strata,
+        outcome_learner=outcome_learner,
+        folds=folds,
+        positive=positive,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    with listening(progress) as listener:
+        result = study.estimate(
+            targets,
+            method,
+            auditor=auditor,
+            propensity_learner=propensity_learner,
+            trim=trim,
+            classes=classes,
+            bandwidth=bandwidth,
+            level=level,
+            progress=listener,
+        )
+    warn_of(result.notes)
+    return result

@@ -1,0 +1,1 @@
+"""An outcome model, whose mean over a target needs no source row."""

@@ -1,0 +1,249 @@
+"""The closing audit: a linear correction whose covariance carries the source's noise to a target.
+
+With basis b(x), the correction is slope(x) b(x)'theta. Its mean over a target is bbar'theta, with
+variance bbar' V bbar, so an interval needs V and no source row.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from ...data.arrays import FloatArray, IntArray
+from ...data.columns import Column
+from ...inference.estimate import Estimate
+from ...inference.sampling import Sampling
+from ...learning.glm.basis import ABOVE, Basis, Term, bend, evaluate, level_slots
+from ...learning.glm.model import Model
+from ...learning.glm.ridge import gram, inverse
+from ...learning.sample import Sample
+
+_LEADING = 12
+_GROUP_ROWS = 12
+_KNOTS = np.array([-1.0, 0.0, 1.0])[:, None, None]
+# In standard deviations of the prediction; a hinge needs this many rows beyond it.
+_TAIL_KNOTS = (1.0, 1.75)
+_TAIL_ROWS = 15
+_TAIL_SAMPLE = 10_000
+_CHUNK_VALUES = 2**18
+# Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
+# keeps the interval finite in a direction that the source does not explore.
+_WEAK = 1.0
+_UNEXPLORED = 0.1
+_DOUBT_GRID = np.geomspace(3e-6, 3e-2, 9)
+_ROWS_PER_TERM_FOR_LEVERAGE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The default learner's terms, then hinges and products that it did not find worth fitting.
+
+    Those are too small to see one by one, and together can still bias a shifted mean. Each row of
+    `tails` combines the learner's terms into a hinge in its own prediction: a target of high or
+    low risk leans on the source's few rows there, where a fitted trend may not go on.
+    """
+
+    basis: Basis
+    grown: tuple[Term, ...]
+    tails: FloatArray
+    bent: IntArray
+    pairs: IntArray
+
+    @property
+    def fitted_width(self) -> int:
+        return 1 + self.basis.width + len(self.grown) + len(self.tails)
+
+    @property
+    def width(self) -> int:
+        return self.fitted_width + len(_KNOTS) * len(self.bent) + len(self.pairs)
+
+    def chunks(self, n_rows: int) -> Iterator[slice]:
+        size = max(_CHUNK_VALUES // self.width, 2048)
+        return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+    def design(self, columns: Sequence[Column], rows: slice) -> FloatArray:
+        count = rows.stop - rows.start
+        linear = self.basis.standardise(columns, rows, count)
+        hinges = bend(linear[self.bent], ABOVE, _KNOTS).reshape(-1, count)
+        products = linear[self.pairs[:, 0]]
+        products *= linear[self.pairs[:, 1]]
+        learned = np.concatenate([linear, evaluate(self.grown, linear)])
+        return np.concatenate([learned, np.maximum(self.tails @ learned, 0), hinges, products])
+
+
+def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
+    basis = model.basis
+    owner = np.concatenate([[-1], basis.numeric, basis.indicators[:, 0]])
+    some = sample.order[:2000]
+    linear = basis.standardise(sample.columns, some, len(some))
+    strength = np.abs(model.coef[: len(owner)]) * linear.std(axis=1)
+    leading = (1 + np.argsort(-strength[1:], kind="stable")[:_LEADING]).tolist()
+    grouping = np.flatnonzero(np.isin(owner, by))[:_GROUP_ROWS].tolist()
+    pairs = {*combinations(leading, 2), *((a, b) for a in grouping for b in leading)}
+    distinct = sorted({(min(a, b), max(a, b)) for a, b in pairs if owner[a] != owner[b]})
+    bent = [
+        row
+        for row in sorted({*leading, *grouping})
+        if row <= len(basis.numeric) and len(np.unique(linear[row])) > 2
+    ]
+    return Terms(
+        basis,
+        model.terms,
+        _tails(model, sample),
+        np.array(bent, dtype=int),
+        np.array(distinct, dtype=int).reshape(-1, 2),
+    )
+
+
+def _tails(model: Model, sample: Sample) -> FloatArray:
+    design = model.design(sample.columns, sample.order[:_TAIL_SAMPLE])
+    link = model.coef @ design
+    constant = np.eye(1, len(design))[0]
+    if not link.std():
+        return np.zeros((0, len(design)))
+    standard = (model.coef - link.mean() * constant) / link.std()
+    tails = np.array(
+        [side * standard - knot * constant for side in (-1, 1) for knot in _TAIL_KNOTS]
+    )
+    return tails[(tails @ design > 0).sum(axis=1) >= _TAIL_ROWS]
+
+
+@dataclass(frozen=True, eq=False)
+class LevelTable:
+    """A many-level feature's corrections, their variances, and the source's mean slope by level."""
+
+    effects: FloatArray
+    variances: FloatArray
+    shares: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class ClosingAudit:
+    """`noise` is the residual variance of one row for each unit of slope."""
+
+    terms: Terms
+    coef: FloatArray
+    covariance: FloatArray
+    tables: tuple[LevelTable, ...]
+    noise: float
+    df: float
+
+    def correction(self, columns: Sequence[Column], rows: slice, design: FloatArray) -> FloatArray:
+        """On the scale of the link; multiply by the slope."""
+        total = self.coef @ design
+        for at, table in zip(self.terms.basis.tabled, self.tables, strict=True):
+            total += table.effects[level_slots(columns[at], rows)]
+        return total
+
+
+def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
+    """How far a prediction moves for one unit of correction. A floor lets 0 and 1 move too."""
+    return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
+
+
+def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> ClosingAudit:
+    """Audit `prediction`, which must not have memorised the sample."""
+    columns, weights, count = sample.columns, sample.weights, len(sample.y)
+    slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
+    curvature = weights * slope
+    unit = 1.0 if sample.binary else float(sample.y.var())
+    noise = 1.0 if sample.binary else max(weights @ residual**2 / weights.sum(), 1e-12 * unit)
+    hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
+    for rows in terms.chunks(count):
+        design = terms.design(columns, rows)
+        hessian += gram(design, curvature[rows])
+        gradient += design @ (weights[rows] * residual[rows])
+    precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
+    bread = inverse(hessian + np.diag(noise * precision))
+    coef = bread @ gradient
+    used = float(np.sum(bread * hessian))
+    meat: FloatArray = np.zeros_like(hessian)
+    totals = _unit_totals(sample, terms.width)
+    for rows in terms.chunks(count):
+        design = terms.design(columns, rows)
+        residual[rows] -= slope[rows] * (coef @ design)
+        leverage: FloatArray | float = used / count
+        if count < _ROWS_PER_TERM_FOR_LEVERAGE * terms.width:
+            leverage = curvature[rows] * np.einsum("ij,ij->j", bread @ design, design)
+        adjusted = residual[rows] / np.sqrt(1 - np.minimum(leverage, 0.9))
+        if totals is not None:
+            np.add.at(totals, _units(sample)[rows], (design * (weights[rows] * adjusted)).T)
+        else:
+            # A handful of rows may hold no event; the model's variance then speaks for them.
+            squares = (adjusted**2 + slope[rows]) / 2 if sample.binary else adjusted**2
+            meat += gram(design, weights[rows] ** 2 * squares)
+    df = max(weights.sum() - used, 1.0)
+    if totals is not None:
+        meat, df = _design_meat(sample, totals)
+        # No design makes a mean surer than a quarter of its variance under independence.
+        meat += max(0.25 * noise * hessian[0, 0] - meat[0, 0], 0) / hessian[0, 0] * hessian
+    covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
+    # With hardly more rows than terms, most directions are unexplored only by chance.
+    covariance += unexplored * (count > 3 * terms.width)
+    tables = []
+    for at in terms.basis.tabled:
+        tables.append(_level_table(sample, at, residual, slope, noise, unit))
+        residual -= slope * tables[-1].effects[level_slots(columns[at], slice(None))]
+    return ClosingAudit(terms, coef, covariance, tuple(tables), float(noise), float(df))
+
+
+def _prior(
+    information: FloatArray, score: FloatArray, fitted: int, unit: float
+) -> tuple[FloatArray, FloatArray]:
+    """Each term's prior precision, and the covariance of what the source cannot show at all.
+
+    The doubtful terms share one variance: its mean given the marginal likelihood. That says
+    nothing of a combination of features that no source row has, whose effect may be large.
+    """
+    precision = np.full(len(score), 1 / (_WEAK * unit))
+    precision[0] *= 1e-2
+    if fitted == len(score):
+        return precision, np.zeros_like(information)
+    cross = information[fitted:, :fitted]
+    absorbed = cross @ inverse(information[:fitted, :fitted] + np.diag(precision[:fitted]))
+    sizes, axes = np.linalg.eigh(information[fitted:, fitted:] - absorbed @ cross.T)
+    pulls = axes.T @ (score[fitted:] - absorbed @ score[:fitted])
+    doubts = unit * _DOUBT_GRID[:, None]
+    growth = 1 + doubts * sizes.clip(0)
+    evidence = (doubts * pulls**2 / growth - np.log(growth)).sum(axis=1) / 2
+    precision[fitted:] = 1 / np.average(doubts[:, 0], weights=np.exp(evidence - evidence.max()))
+    directions = np.hstack([-axes.T @ absorbed, axes.T])
+    # What the data say of each direction, apart from the penalty's own part in `sizes`.
+    seen = np.einsum("ij,ij->i", directions @ information, directions) * unit
+    return precision, gram(directions.T, _UNEXPLORED * unit * np.exp(-seen.clip(0)))
+
+
+def _units(sample: Sample) -> IntArray:
+    return np.arange(len(sample.y)) if sample.clusters is None else sample.clusters
+
+
+def _unit_totals(sample: Sample, width: int) -> FloatArray | None:
+    if sample.clusters is None and sample.strata is None:
+        return None
+    return np.zeros((_units(sample).max() + 1, width))
+
+
+def _design_meat(sample: Sample, totals: FloatArray) -> tuple[FloatArray, float]:
+    """The covariance of the score under the survey design, and its degrees of freedom."""
+    units = _units(sample)
+    mass = np.bincount(units, sample.weights).astype(float)
+    strata = None
+    if sample.strata is not None:
+        strata = np.zeros(len(mass), dtype=int)
+        strata[units] = sample.strata
+    sampling = Sampling(mass, mass > 0, strata=strata)
+    scores = [Estimate(0.0, column) for column in totals.T]
+    return sampling.covariance(scores), sampling.uncertainty(scores[0]).df
+
+
+def _level_table(
+    sample: Sample, at: int, residual: FloatArray, slope: FloatArray, noise: float, unit: float
+) -> LevelTable:
+    column, weights = sample.columns[at], sample.weights
+    slots, size = level_slots(column, slice(None)), len(column.levels or ()) + 2
+    mass = np.bincount(slots, weights * slope, size)
+    damped = mass + noise / (0.25 * _WEAK * unit)
+    effects = np.bincount(slots, weights * residual, size) / damped
+    spread = np.bincount(slots, weights**2 * slope, size) + damped - mass
+    return LevelTable(effects, noise * spread / damped**2, mass / weights.sum())

@@ -1,0 +1,164 @@
+"""Estimates of target means, with their diagnostics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import numbers
+from ..data.arrays import IntArray
+from ..data.errors import InputError, listing
+from ..data.groups import OVERALL
+from ..data.notes import Note
+from ..mcboost.trace import RoundRecord, trace_table
+from ..result import Result
+from .source import Description
+from .target_result import TargetResult
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MeanResult(Result):
+    """The mean outcome of each target and group, by each method.
+
+    Attributes
+    ----------
+    source : Description
+        The outcome, the features and the size of the source.
+    level : float
+        The confidence level of the intervals.
+    """
+
+    source: Description
+    targets: Mapping[Any, TargetResult]
+    level: float
+    seed: int
+    notes: list[Note]
+    records: tuple[RoundRecord, ...] = ()
+    source_index: pd.Index | None = None
+    source_rows: IntArray | None = None
+
+    @property
+    def methods(self) -> list[str]:
+        return list(next(iter(self.targets.values())).lines)
+
+    def table(self) -> pd.DataFrame:
+        """One row for each target, group and method.
+
+        Returns
+        -------
+        DataFrame
+            `target`, `group`, `method`, `estimate`, `se`, `ci_low`, `ci_high`, `effective_n`
+            (the source rows that the estimate is worth), `observed` and `error` where a target
+            holds the outcome, and `note`, which says where the source does not cover the group.
+        """
+        rows = []
+        for name, target in self.targets.items():
+            for lines in zip(*target.lines.values(), strict=True):
+                observed = target.observed.get(lines[0].group, np.nan)
+                for method, line in zip(target.lines, lines, strict=True):
+                    known = line.uncertainty
+                    found = (np.nan,) * 4
+                    if known is not None:
+                        found = (known.value, known.se, *known.interval(self.level))
+                    errors = observed, found[0] - observed
+                    rows.append(
+                        (name, line.group, method, *found, line.effective_n, *errors, line.note)
+                    )
+        names = ["target", "group", "method", "estimate", "se", "ci_low", "ci_high", "effective_n"]
+        columns = dict(
+            zip([*names, "observed", "error", "note"], zip(*rows, strict=True), strict=True)
+        )
+        if not any(target.observed for target in self.targets.values()):
+            del columns["observed"], columns["error"]
+        return pd.DataFrame(columns)
+
+    def errors(self) -> pd.DataFrame:
+        """Estimate minus observed mean, with a row for each group and a column for each method."""
+        table = self.table()
+        if "error" not in table:
+            raise InputError(
+                f'No target holds the outcome "{self.source.outcome}" to compare with.'
+            )
+        table = table.dropna(subset="observed")
+        keys = table[["target", "group", "observed"]][:: len(self.methods)].reset_index(drop=True)
+        errors = table["error"].to_numpy().reshape(len(keys), -1)
+        return keys.join(pd.DataFrame(errors, columns=self.methods))
+
+    def trace(self) -> pd.DataFrame:
+        """MCBoost's rounds on the source, as in `MCBoostClassifier.trace_`."""
+        if not self.records:
+            raise InputError(
+                'There is no trace: it comes from estimate_mean with method "mcboost".'
+            )
+        return trace_table(self.records)
+
+    def balance(self) -> pd.DataFrame:
+        """Each feature's mean in source and target, unweighted and under each method's weights.
+
+        `difference` is source minus target, in standard deviations of the source.
+        """
+        return self._stacked("balance", "Balance needs the source rows: use estimate_mean.")
+
+    def overlap(self) -> pd.DataFrame:
+        """The shares of source and target in bins of the propensity score."""
+        return self._stacked("overlap", 'Overlap needs a propensity score: add method "ipsw".')
+
+    def _stacked(self, part: str, lack: str) -> pd.DataFrame:
+        tables = [getattr(target, part) for target in self.targets.values()]
+        if tables[0] is None:
+            raise InputError(lack)
+        stacked = pd.concat(tables, ignore_index=True)
+        names = [
+            name for name, table in zip(self.targets, tables, strict=True) for _ in table.index
+        ]
+        stacked.insert(0, "target", names)
+        return stacked
+
+    def weights(self, method: str | None = None, target: Any = None) -> pd.Series:
+        """A weighting method's weights, on the source's own index.
+
+        They average 1 over the rows that were used, and are 0 for a row that was left out.
+
+        Parameters
+        ----------
+        method, target : optional
+            Needed where the result holds more than one.
+        """
+        found = self.targets[_choose(list(self.targets), target, "target")].weights
+        if not found:
+            raise InputError('No method of this result weights the source. Add method "ipsw".')
+        method = _choose(list(found), method, "method")
+        assert self.source_index is not None
+        values = np.zeros(len(self.source_index))
+        values[self.source_rows] = found[method] / (found[method].mean() or 1)
+        return pd.Series(values, self.source_index, name=method)
+
+    def summary(self) -> str:
+        """The main result in a sentence."""
+        table = self.table()
+        method = "mcboost" if "mcboost" in self.methods else self.methods[0]
+        overall = table[(table.group == OVERALL) & (table.method == method)].dropna(
+            subset="estimate"
+        )
+        subject = f"By {method}, the mean of {self.source.outcome}"
+        if overall.empty:
+            return f"{subject} cannot be estimated."
+        ordered = overall.sort_values("estimate")
+        low, high = ordered.iloc[0], ordered.iloc[-1]
+        show = numbers.alike(overall.ci_low, overall.ci_high)
+        ends = [f"{show(row.estimate)} in {row.target}" for row in (low, high)]
+        found = f"runs from {ends[0]} to {ends[1]}"
+        if len(overall) == 1:
+            figures = numbers.with_interval(low.estimate, low.ci_low, low.ci_high, self.level)
+            found = f"in {low.target} is {figures}"
+        return f"{subject} {found}; it is {show(self.source.mean)} in the source."
+
+
+def _choose(choices: list[Any], choice: Any, role: str) -> Any:
+    if choice is None and len(choices) == 1:
+        return choices[0]
+    if choice not in choices:
+        raise InputError(f"{role} must be one of {listing(choices, 20)}; got {choice!r}.")
+    return choice

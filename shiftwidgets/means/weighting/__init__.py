@@ -1,0 +1,1 @@
+"""Weights that make a source resemble a target."""

@@ -1,0 +1,75 @@
+"""What every result offers. Its charts and pages load only when they are asked for."""
+
+from abc import ABC, abstractmethod
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .data import numbers
+from .data.notes import Note
+
+_MOST_ROWS, _MOST_NOTES = 60, 20
+
+
+class Result(ABC):
+    """`notes` lists what to know before trusting the numbers."""
+
+    notes: list[Note]
+
+    @abstractmethod
+    def table(self) -> pd.DataFrame:
+        """The figures."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """What the result means, in plain words."""
+
+    def chart(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw the result as an Altair chart, which shows in a notebook with no network.
+
+        Parameters
+        ----------
+        kind : str, optional
+            Which chart to draw; the main one by default. An unknown kind lists the choices.
+        **options
+            Passed to the analysis behind the chart.
+
+        Returns
+        -------
+        altair chart
+            `chart.save("figure.svg")` and `chart.save("figure.png")` export it.
+        """
+        from .widgets.pages.viewer import chart_of
+
+        return chart_of(self, kind, options)
+
+    def save_html(
+        self, path: str | PathLike[str], *, title: str | None = None, max_designs: int = 128
+    ) -> Path:
+        """Write one interactive page that needs neither Python nor a network.
+
+        The arguments are those of `save_report`.
+        """
+        from .widgets.pages.report import save_report
+
+        return save_report(path, self, title=title, max_designs=max_designs)
+
+    def _repr_html_(self) -> str:
+        from .widgets.pages.viewer import html_of
+
+        return html_of(self)
+
+    def _printed(self) -> tuple[str, pd.DataFrame]:
+        """The words and the figures of the plain-text form."""
+        return self.summary(), self.table()
+
+    def __repr__(self) -> str:
+        words, table = self._printed()
+        filled = table.loc[:, (table.notna() & (table != "")).any()]
+        figures = filled.to_string(
+            index=False, float_format=numbers.number, na_rep="", max_rows=_MOST_ROWS
+        )
+        notes = [f"{'Warning' if n.serious else 'Note'}: {n}" for n in self.notes[:_MOST_NOTES]]
+        return "\n".join([words, "", figures, "", *notes]).strip()

@@ -1,0 +1,69 @@
+"""Which model is better: paired contrasts and a leaderboard."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ...crossfit.quantity import Metric, contrast
+from ...data.errors import InputError
+from ...data.groups import Group
+from ...inference.multiplicity import pointwise_level
+from ..analysis import Analysis
+
+
+def compare(
+    analysis: Analysis, first: Metric, second: Metric, group: Group | None, ratio: bool
+) -> dict[str, float]:
+    pair = analysis.quantities[first, group], analysis.quantities[second, group]
+    if ratio and min(quantity.bounds[0] for quantity in pair) < 0:
+        raise InputError(f'"{first.name}" can be negative, so a ratio has no meaning.')
+    reading = analysis.read(contrast(*pair, log_ratio=ratio), test=False)
+    scale = math.exp if ratio else float
+    value = scale(reading.estimate)
+    return {
+        "estimate": value,
+        "se": reading.se * (value if ratio else 1),
+        "ci_low": scale(reading.ci_low),
+        "ci_high": scale(min(reading.ci_high, 700) if ratio else reading.ci_high),
+        "p_value": reading.uncertainty.p_value() if reading.uncertainty else math.nan,
+    }
+
+
+def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
+    sign = -1 if metrics[0].higher_is_better else 1
+    metrics = [m for m in metrics if analysis.readings[m, None].uncertainty is not None]
+    if not metrics:
+        raise InputError("No model has an estimate of this loss to rank.")
+    metrics.sort(key=lambda metric: sign * analysis.readings[metric, None].estimate)
+    quantities = [analysis.quantities[metric, None] for metric in metrics]
+    covariance = analysis.sampling.covariance([analysis.estimate(each) for each in quantities])
+    unit = np.eye(len(metrics))
+    pairs = np.array([a - b for a, b in combinations(unit, 2)]).reshape(-1, len(metrics))
+    each_level = pointwise_level(covariance, unit, analysis.level)
+    pair_level = pointwise_level(covariance, pairs, analysis.level)
+    readings = [analysis.read(quantity, each_level, test=False) for quantity in quantities]
+    values = np.array([reading.estimate for reading in readings])
+    df = min(reading.uncertainty.df for reading in readings if reading.uncertainty)
+    variances = covariance.diagonal()
+    margins = stdtrit(df, (1 + pair_level) / 2) * np.sqrt(
+        (variances[:, None] + variances - 2 * covariance).clip(0)
+    )
+    return pd.DataFrame(
+        {
+            "rank": np.arange(1, len(metrics) + 1),
+            "model": [metric.model for metric in metrics],
+            "loss": metrics[0].name,
+            "estimate": values,
+            "se": [reading.se for reading in readings],
+            "ci_low": [reading.ci_low for reading in readings],
+            "ci_high": [reading.ci_high for reading in readings],
+            "gap": values - values[0],
+            "gap_low": values - values[0] - margins[0],
+            "gap_high": values - values[0] + margins[0],
+            "could_be_best": (sign * (values[:, None] - values) <= margins + 1e-12).all(axis=1),
+        }
+    )

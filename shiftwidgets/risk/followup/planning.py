@@ -1,0 +1,98 @@
+"""Where the variance comes from, and what more data would do to it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ...crossfit.overlap import own_share
+from ...crossfit.quantity import Metric
+from ...data.errors import InputError, listing
+from ..analysis import Analysis
+
+OPTIONS = ("target labels", "unlabelled target rows", "source rows")
+
+
+def equivalent_rows(analysis: Analysis, metric: Metric) -> float:
+    question = analysis.question
+    labelled = float((question.labelled & question.sample.in_target).sum())
+    reading = analysis.readings[metric, None]
+    if not analysis.shares_rows:
+        return labelled
+    if analysis.baseline is not None:
+        return labelled / (1 - reading.gain_over(analysis.baseline.readings[metric, None]))
+    return float(gain_split(analysis, metric)["variance"].sum() / reading.se**2)
+
+
+def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
+    """With features first, the parts of the variance that are due and not due to X."""
+    fit = analysis.fit
+    steps = analysis.expansion(analysis.quantities[metric, None]).steps
+    parts = list(zip(fit.shares[0], steps, strict=True))
+    table = pd.DataFrame(
+        {
+            "block": fit.design.names,
+            "variance": [share @ step**2 / (share.sum() or 1) for share, step in parts],
+            "remaining": [share**2 @ step**2 for share, step in parts],
+        }
+    )
+    table.insert(2, "share", table["variance"] / table["variance"].sum())
+    sizes = [fit.target_size * own_share(fit, block) or math.nan for block in range(len(parts))]
+    table.insert(3, "target_only", table["variance"] / sizes)
+    table["gain"] = 1 - table["remaining"] / table["target_only"]
+    return table
+
+
+def plan(
+    analysis: Analysis, metric: Metric, added: Sequence[int] | Mapping[str, Sequence[int]] | None
+) -> pd.DataFrame:
+    """Block k adds the sum of a_k (L_k - L_{k-1})^2 / r_k over its rows, where r_k is the number
+    of its rows for each unit of the target's distribution. New rows raise r_k."""
+    fit, reading = analysis.fit, analysis.readings[metric, None]
+    steps = analysis.expansion(analysis.quantities[metric, None]).steps
+    target, design = fit.job.in_target, fit.design
+    n_target = int(target.sum())
+    n_sources = int((np.logical_or.reduce(design.members) & ~target).sum())
+    first_labelled = len(steps) - 1 if design.outcome_block is None else design.outcome_block
+    blocks = []
+    for block, (members, step) in enumerate(zip(design.members, steps, strict=True)):
+        mass = (fit.shares[0][block] * step**2)[members]
+        if block:
+            density = 1 / fit.weights[0][block - 1][members].clip(1e-12)
+        else:
+            density = np.full(len(mass), fit.row_weights @ members / fit.target_size)
+        from_sources = (density - own_share(fit, block)).clip(0) * (members & ~target).any()
+        blocks.append((mass, density, from_sources))
+
+    def variance(option: str, count: float) -> float:
+        total = 0.0
+        for block, (mass, density, from_sources) in enumerate(blocks):
+            if option == "source rows":
+                extra = from_sources * count / max(n_sources, 1)
+            else:
+                extra = (option == "target labels" or block < first_labelled) * count / n_target
+            total += mass @ (1 / (density + extra))
+        return total
+
+    now = variance(OPTIONS[0], 0)
+    width = reading.ci_high - reading.ci_low
+    rows = [
+        (option, count, width * math.sqrt(variance(option, count) / now) if now else math.nan)
+        for option, counts in _amounts(added, n_target, n_sources).items()
+        for count in counts
+    ]
+    return pd.DataFrame(rows, columns=["option", "added", "width"])
+
+
+def _amounts(
+    added: Sequence[int] | Mapping[str, Sequence[int]] | None, n_target: int, n_sources: int
+) -> dict[str, list[int]]:
+    if added is None:
+        steps = np.geomspace(max(n_target / 10, 1), max(20 * n_target, 2 * n_sources), 16)
+        added = [0, *np.unique([int(float(f"{step:.2g}")) for step in steps])]
+    by_option = added if isinstance(added, Mapping) else dict.fromkeys(OPTIONS, added)
+    amounts = {key: np.atleast_1d(counts).astype(int).tolist() for key, counts in by_option.items()}
+    if not set(amounts) <= set(OPTIONS) or any(n < 0 for ns in amounts.values() for n in ns):
+        raise InputError(f"added must be counts of rows, or a dict of them for {listing(OPTIONS)}.")
+    return amounts

@@ -1,0 +1,1 @@
+"""Losses and metrics, each as a function of target means."""

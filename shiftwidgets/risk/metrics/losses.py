@@ -1,0 +1,188 @@
+"""The losses that are a mean over rows: named, callable or precomputed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...crossfit.quantity import Loss, Quantity, mean_of, zero_missing
+from ...data.arrays import BoolArray, FloatArray
+from ...data.errors import InputError
+from ...data.notes import Note, Topic
+from ...data.outcome import Outcome
+from ..models import Prediction
+
+MEAN_LOSSES = ("squared_error", "brier", "absolute_error", "log_loss", "error", "accuracy")
+LOG_LOSS_CLIP = 1e-15
+_UNIT, _POSITIVE = (0.0, 1.0), (0.0, math.inf)
+
+
+def evident_bounds(values: FloatArray) -> tuple[float, float]:
+    """The range of a loss that is known only by its values."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if low >= 0:
+        return _UNIT if high <= 1 else _POSITIVE
+    return -math.inf, 0.0 if high <= 0 else math.inf
+
+
+def _is_indicator(values: FloatArray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def stored_loss(values: FloatArray) -> Quantity:
+    filled = zero_missing(values)
+    return mean_of(Loss(filled, is_indicator=_is_indicator(filled)), evident_bounds(values))
+
+
+def outcome_mean(outcome: Outcome) -> Quantity:
+    if outcome.kind == "multiclass":
+        raise InputError(
+            f'"{outcome.name}" has {len(outcome.classes)} classes and so no mean. '
+            "Name the class to count with positive=."
+        )
+    if outcome.kind == "continuous":
+        return mean_of(Loss(zero_missing(outcome.values)), evident_bounds(outcome.values))
+    zeros, ones = (np.broadcast_to(value, len(outcome.values)) for value in (0.0, 1.0))
+    return mean_of(Loss(zero_missing(outcome.values), zeros, ones), _UNIT)
+
+
+def decisions(prediction: Prediction, threshold: float) -> FloatArray:
+    """1 where a binary model calls the event."""
+    if prediction.kind == "label":
+        return zero_missing(prediction.values)
+    if threshold == 0.5 and not prediction.is_probability:
+        raise InputError(
+            f"{_out_of_range(prediction)} Rescale it, or give the cut-off as threshold=."
+        )
+    return (prediction.values >= threshold).astype(float)
+
+
+def _out_of_range(prediction: Prediction) -> str:
+    low, high = np.nanmin(prediction.values), np.nanmax(prediction.values)
+    return f'model "{prediction.name}" runs from {low:g} to {high:g}, outside [0, 1].'
+
+
+def _mismatch(name: str, prediction: Prediction, outcome: Outcome) -> InputError:
+    gives = {
+        "value": "one number a row",
+        "label": "class labels",
+        "interval": "intervals",
+        "classes": "class probabilities",
+    }[prediction.kind]
+    return InputError(
+        f'loss "{name}" cannot judge model "{prediction.name}", which gives {gives}, on the '
+        f'{outcome.kind} outcome "{outcome.name}". Pick another loss.'
+    )
+
+
+def named_loss(
+    name: str, prediction: Prediction, outcome: Outcome, threshold: float, notes: list[Note]
+) -> Quantity:
+    if (name == "miscoverage") != (prediction.kind == "interval"):
+        raise _mismatch(name, prediction, outcome)
+    if outcome.kind == "binary":
+        return _binary_loss(name, prediction, outcome, threshold, notes)
+    y, values = outcome.values, prediction.values
+    if name == "miscoverage":
+        missed = (y < values[:, 0]) | (y > values[:, 1])
+        return mean_of(Loss(missed.astype(float), is_indicator=True), _UNIT)
+    if outcome.kind == "continuous" and name in ("squared_error", "brier", "absolute_error"):
+        errors = zero_missing(y - values)
+        loss = Loss(np.abs(errors)) if name == "absolute_error" else Loss(errors**2, root=errors)
+        return mean_of(loss, _POSITIVE)
+    if outcome.kind == "multiclass" and name in ("error", "accuracy"):
+        right = y == (values if prediction.likeliest is None else prediction.likeliest)
+        return mean_of(Loss((right == (name == "accuracy")) * 1.0, is_indicator=True), _UNIT)
+    if prediction.kind != "classes" or name == "absolute_error":
+        raise _mismatch(name, prediction, outcome)
+    of_truth = zero_missing(values[np.arange(len(y)), zero_missing(y).astype(int)])
+    if name == "log_loss":
+        _note_clipping(of_truth[~np.isnan(y + prediction.presence)], prediction, notes)
+        return mean_of(Loss(_surprise(of_truth)), _POSITIVE)
+    return mean_of(Loss(zero_missing((values**2).sum(axis=1)) - 2 * of_truth + 1), (0.0, 2.0))
+
+
+def _surprise(probabilities: FloatArray) -> FloatArray:
+    return -np.log(probabilities.clip(LOG_LOSS_CLIP, 1))
+
+
+def _note_clipping(probabilities: FloatArray, prediction: Prediction, notes: list[Note]) -> None:
+    clipped = int((probabilities < LOG_LOSS_CLIP).sum())
+    if clipped:
+        text = (
+            f'Model "{prediction.name}" gives a probability of exactly 0 or 1 in {clipped:,} rows. '
+            f"For log loss these are clipped at {LOG_LOSS_CLIP:g}, so each such miss costs "
+            f"{-math.log(LOG_LOSS_CLIP):.1f}."
+        )
+        notes.append(Note(Topic.CLIPPING, text, serious=True))
+
+
+def _binary_loss(
+    name: str, prediction: Prediction, outcome: Outcome, threshold: float, notes: list[Note]
+) -> Quantity:
+    y, p = outcome.values, prediction.values
+    if name in ("error", "accuracy"):
+        called = decisions(prediction, threshold)
+        if_not = called if name == "error" else 1 - called
+        return mean_of(replace(Loss.of_event(y, if_not, 1 - if_not), is_indicator=True), _UNIT)
+    if not prediction.is_probability:
+        if name in ("brier", "log_loss"):
+            raise InputError(f'{_out_of_range(prediction)} Loss "{name}" needs probabilities.')
+        notes.append(Note(Topic.MODEL, f"The {_out_of_range(prediction)}", serious=True))
+    if name == "log_loss":
+        if prediction.kind == "label":
+            raise _mismatch(name, prediction, outcome)
+        _note_clipping(np.minimum(p, 1 - p), prediction, notes)
+        return mean_of(Loss.of_event(y, _surprise(1 - p), _surprise(p)), _POSITIVE)
+    if prediction.kind == "label" and name == "brier":
+        raise _mismatch(name, prediction, outcome)
+    power = 1 if name == "absolute_error" else 2
+    loss = Loss.of_event(y, np.abs(p) ** power, np.abs(1 - p) ** power)
+    return mean_of(loss, _UNIT if prediction.is_probability else _POSITIVE)
+
+
+def callable_loss(
+    name: str,
+    function: Callable[[Any, Any], Any],
+    prediction: Prediction | None,
+    outcome: Outcome,
+    labelled: BoolArray,
+) -> Quantity:
+    """`function(y, prediction)` sees 0 and 1 for a binary outcome, and names for classes."""
+
+    def evaluate(y: FloatArray, rows: BoolArray) -> FloatArray:
+        truth: Any = y[rows]
+        guess: Any = None if prediction is None else prediction.values[rows]
+        if outcome.kind == "multiclass":
+            names = np.array([*outcome.classes, None], dtype=object)
+            truth = names[truth.astype(int)]
+            guess = names[guess.astype(int)] if prediction and prediction.kind == "label" else guess
+        values = np.full(len(y), np.nan)
+        output = np.asarray(function(truth, guess), dtype=float)
+        if output.shape != truth.shape:
+            raise InputError(
+                f'loss "{name}" must return one number for each row; it returned shape '
+                f"{output.shape} for {len(truth):,} rows."
+            )
+        values[rows] = output
+        return values
+
+    observed = evaluate(outcome.values, labelled)
+    broken = int((~np.isfinite(observed[labelled])).sum())
+    if broken:
+        raise InputError(f'loss "{name}" is NaN or infinite in {broken:,} rows.')
+    if outcome.kind != "binary":
+        return stored_loss(observed)
+    rows = np.ones(len(labelled), bool) if prediction is None else ~np.isnan(prediction.presence)
+    with np.errstate(all="ignore"):
+        both = np.stack([evaluate(np.full(len(rows), y), rows) for y in (0.0, 1.0)])
+    loss = Loss.of_event(outcome.values, both[0], both[1])
+    # A function that looks across rows has no value "had this row's outcome differed".
+    if not (
+        np.isfinite(both[:, rows]).all() and np.allclose(loss.values[labelled], observed[labelled])
+    ):
+        return stored_loss(observed)
+    is_indicator = prediction is not None and _is_indicator(both[:, rows])
+    return mean_of(replace(loss, is_indicator=is_indicator), evident_bounds(both.ravel()))

@@ -1,0 +1,1 @@
+"""How work is run: the cache, parallel tasks and progress events."""

@@ -1,0 +1,336 @@
+"""The risk explorer's pickers: what each offers, and what else a pick must change."""
+
+from collections.abc import Hashable
+from functools import cache, cached_property
+from typing import Any
+
+import pandas as pd
+
+from ...data import suggest
+from ...data.columns import read_numbers
+from ...data.errors import InputError
+from ...data.labels import MAX_GROUPS, read_labels
+from ...data.outcome import read_outcome
+from ...data.table import as_list, find_column, find_columns
+from ...risk.api import features_in
+from ...risk.metrics.catalogue import THRESHOLDED
+from ...risk.metrics.quantiles import quantile
+from ...risk.models import name_models
+from ...risk.shift import PRESETS, TARGET_ONLY, Shift
+from ...risk.study import Study
+from ..core.controls import Control, Multi, Select, Slider, same
+from .grid_edits import moved
+from .history import Settings
+
+_DESIGN_COLUMNS = ("weights", "cluster", "strata")
+_ROLES = ("population", "outcome", "loss_column", *_DESIGN_COLUMNS)
+_LOSSES: dict[str, list[Any]] = {
+    "binary": [
+        *("brier", "log_loss", "error", "accuracy", "auc"),
+        *("precision", "recall", "specificity", "f1", "mean"),
+    ],
+    "multiclass": ["error", "accuracy", "log_loss", "brier"],
+    "continuous": [
+        *("squared_error", "absolute_error"),
+        *(quantile(q, "absolute_error") for q in (0.5, 0.9)),
+        *("mean", quantile(0.5)),
+    ],
+}
+_QUANTILES = [quantile(q) for q in (0.1, 0.25, 0.5, 0.75, 0.9)]
+_PRESETS = {"share nothing": TARGET_ONLY} | {f"{p.replace('_', ' ')} shift": p for p in PRESETS}
+
+
+@cache
+def _trainable(classify: bool) -> dict[str, Any]:
+    """Unfitted models, for a table that has no predictions of its own."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    linear = LogisticRegression(max_iter=1000) if classify else RidgeCV()
+    forest = RandomForestClassifier if classify else RandomForestRegressor
+    return {
+        f"new {'logistic' if classify else 'linear'} model": make_pipeline(
+            SimpleImputer(), StandardScaler(), linear
+        ),
+        "new random forest": forest(min_samples_leaf=5),
+    }
+
+
+def _models(settings: Settings) -> dict[str, Any]:
+    return name_models(settings["model"], "miscoverage" in as_list(settings["loss"]))
+
+
+def _one_or_list(values: list[Any]) -> Any:
+    return values if len(values) > 1 else next(iter(values), None)
+
+
+def _label(loss: Any) -> str:
+    return str(getattr(loss, "__name__", loss))
+
+
+def _holds_numbers(series: pd.Series) -> bool:
+    """Also as text, as with decimal commas."""
+    if pd.api.types.is_numeric_dtype(series):
+        return True
+    if not series.dropna().astype(str).str.contains(r"\d").any():
+        return False
+    try:
+        read_numbers(series, "column")
+    except InputError:
+        return False
+    return True
+
+
+class RiskPickers:
+    """`settings` are the keywords of `estimate_risk`; "shift" is the grid, "beside" the others."""
+
+    def __init__(self, frame: pd.DataFrame, given: Settings) -> None:
+        self.frame = frame
+        self._given_models = _models(given)
+        self._given_losses = as_list(given["loss"])
+        self._given_shifts = [*given["beside"], given["shift"]]
+        self._kinds: dict[Hashable, str] = {}
+        self._labels: dict[Hashable, tuple[str, ...]] = {}
+
+    def complete(self, given: Settings) -> Settings:
+        """Spell columns as the table does, and suggest a population and an outcome column."""
+        settings = dict(given)
+        for role in _ROLES:
+            if given[role] is not None:
+                settings[role] = find_column(self.frame, given[role], role)
+        for role in ("features", "by"):
+            if given[role] is not None:
+                settings[role] = find_columns(self.frame, given[role], role)
+        taken = [*as_list(settings["features"]), *(settings[role] for role in _ROLES)]
+        if settings["population"] is None:
+            settings["population"] = self._suggest_population(settings["target"], taken)
+        if settings["outcome"] is None and settings["loss_column"] is None:
+            taken += [settings["population"], *self._given_models]
+            free = (name for name in self._outcomes if name not in taken)
+            settings["outcome"] = next(free, None)
+        if settings["population"] is not None and settings["target"] is not None:
+            labels = read_labels(self.frame[settings["population"]], MAX_GROUPS, "populations")
+            settings["target"] = labels.names[labels.find(settings["target"], "target")]
+        shifts = [*settings["beside"], settings["shift"]]
+        if settings["features"] is None and all(isinstance(shift, Shift) for shift in shifts):
+            others = [settings["outcome"], settings["loss_column"]]
+            settings["features"] = features_in(shifts, self.frame, others)
+        return settings
+
+    def _suggest_population(self, target: Any, taken: list[Any]) -> Hashable | None:
+        free = [name for name in self._categories if name not in taken]
+        holding = (name for name in free if str(target) in self._labels_of(name))
+        return next(holding, next(iter(free), None))
+
+    @cached_property
+    def _categories(self) -> list[Hashable]:
+        return suggest.population_candidates(self.frame)
+
+    @cached_property
+    def _outcomes(self) -> list[Hashable]:
+        return suggest.outcome_candidates(self.frame)
+
+    @cached_property
+    def _numeric(self) -> list[Hashable]:
+        head = self.frame.head(200)
+        numeric = [name for name in head if _holds_numbers(head[name])]
+        return list(dict.fromkeys([*suggest.score_candidates(self.frame), *numeric]))
+
+    def _labels_of(self, column: Hashable | None) -> tuple[str, ...]:
+        if column is not None and column not in self._labels:
+            try:
+                self._labels[column] = read_labels(self.frame[column], MAX_GROUPS).names
+            except InputError:
+                self._labels[column] = ()
+        return self._labels.get(column, ())
+
+    def _kind(self, outcome: Hashable | None) -> str:
+        """Binary, multiclass, continuous, or "unnamed event" for two labels such as A and B."""
+        if outcome is not None and outcome not in self._kinds:
+            try:
+                self._kinds[outcome] = read_outcome(self.frame[outcome]).kind
+            except InputError:
+                is_pair = len(self._labels_of(outcome)) == 2
+                self._kinds[outcome] = "unnamed event" if is_pair else "continuous"
+        return self._kinds.get(outcome, "continuous")
+
+    def _read_as(self, settings: Settings) -> str:
+        kind = self._kind(settings["outcome"])
+        return "binary" if kind == "unnamed event" or settings["positive"] is not None else kind
+
+    def _needs_event(self, settings: Settings) -> bool:
+        kind, models = self._kind(settings["outcome"]), _models(settings).values()
+        if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
+            return False
+        # With no model the estimate is a mean, and several classes have none.
+        return kind == "unnamed event" or (kind == "multiclass" and not models)
+
+    def prompt(self, settings: Settings) -> str | None:
+        if settings["population"] is None:
+            return "Pick the column that says which population each row belongs to."
+        if settings["target"] is None:
+            return "Check Population and Outcome, then pick the target that you want to report on."
+        if settings["outcome"] is None and settings["loss_column"] is None:
+            return "Pick the outcome."
+        if self._needs_event(settings) and settings["positive"] is None:
+            return f'Pick which value of "{settings["outcome"]}" is the event.'
+        return None
+
+    def _model_options(self, settings: Settings) -> dict[str, Any]:
+        roles = [settings[role] for role in _ROLES]
+        columns = {str(name): name for name in self._numeric if name not in roles}
+        return self._given_models | _trainable(self._read_as(settings) != "continuous") | columns
+
+    def controls(self, settings: Settings, study: Study | None) -> list[Control]:
+        """`study`, once it is built, tells which features and loss the defaults came to."""
+
+        def select(name: str, label: str, options: Any, **more: Any) -> Select:
+            return Select(name, label, options, settings[name], **more)
+
+        def column(name: str, label: str, options: Any) -> Select:
+            choices = {"(none)": None} | {str(option): option for option in options}
+            return select(name, label, choices, secondary=True)
+
+        population, outcome, shift = settings["population"], settings["outcome"], settings["shift"]
+        free = [name for name in self.frame if name not in (population, outcome)]
+        features = study.question.features if study else settings["features"]
+        grids = [*self._given_shifts, shift]
+        preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
+        controls: list[Control] = [
+            select(
+                "population", "Population", self._categories, help="Names each row's population"
+            ),
+            select("outcome", "Outcome", [name for name in self._outcomes if name != population]),
+            select("target", "Target", self._labels_of(population), help="The one to report on"),
+        ]
+        kind = self._kind(outcome)
+        if kind != "continuous" or settings["positive"] is not None:
+            needed = self._needs_event(settings)
+            events: dict[str, Any] = {} if needed else {"(automatic)": None}
+            events |= {label: label for label in self._labels_of(outcome)}
+            controls.append(select("positive", "Event", events, secondary=not needed))
+        if settings["loss_column"] is None:
+            controls += self._judging(settings, study)
+        counts = isinstance(settings["folds"], int)
+        return [
+            *controls,
+            select("shift", "Preset", preset, help="A ready-made grid"),
+            Multi("features", "Features", free, features, secondary=True, help="What presets use"),
+            Multi(
+                "by",
+                "Subgroups",
+                [c for c in self._categories if c in free],
+                settings["by"],
+                secondary=True,
+            ),
+            column("weights", "Weights", [name for name in self._numeric if name in free]),
+            column("cluster", "Clusters", [name for name in self.frame if name != outcome]),
+            column("strata", "Strata", [name for name in self._categories if name != outcome]),
+            select("folds", "Folds", [2, 3, 5, 10] if counts else [5], secondary=True),
+            select("repeats", "Repeats", [1, 3, 5, 10], secondary=True),
+            select("level", "Level", [0.8, 0.9, 0.95, 0.99], secondary=True),
+            select("random_state", "Seed", range(5), secondary=True),
+        ]
+
+    def _judging(self, settings: Settings, study: Study | None) -> list[Control]:
+        models, options = list(_models(settings).values()), self._model_options(settings)
+        losses, kind = self._losses(settings, study), self._read_as(settings)
+        plain = ["mean", *(_QUANTILES if kind == "continuous" else [])]
+        offered = [*(_LOSSES[kind] if models else plain), *self._given_losses, *losses]
+        labelled = {_label(loss): loss for loss in offered}
+        first = labelled if losses else {"(automatic)": None, **labelled}
+        controls: list[Control] = [
+            Select(
+                "model",
+                "Model",
+                {"(none)": None, **options},
+                next(iter(models), None),
+                help="A new model is trained on half of the source rows, which are then left out",
+            ),
+            Select("loss", "Loss", first, next(iter(losses), None)),
+            Multi("more_losses", "More losses", labelled, losses[1:], secondary=True),
+        ]
+        if models:
+            controls.append(Multi("rivals", "Compare with", options, models[1:], secondary=True))
+        if kind == "binary" and any(loss in THRESHOLDED for loss in losses):
+            stops = [stop / 100 for stop in (1, 2, *range(5, 100, 5))]
+            controls.append(Slider("threshold", "Threshold", stops, settings["threshold"]))
+        return controls
+
+    def _losses(self, settings: Settings, study: Study | None) -> list[Any]:
+        if settings["loss"] is None and study is not None:
+            return [study.question.metrics[0].name]
+        return as_list(settings["loss"])
+
+    def revise(self, settings: Settings, name: str, value: Any, study: Study | None) -> Settings:
+        """Apply a pick, and drop whatever it makes meaningless."""
+        if name in ("model", "rivals"):
+            changes = self._with_models(settings, name, value)
+        elif name in ("loss", "more_losses"):
+            old = self._losses(settings, study)
+            new = [value, *old[1:]] if name == "loss" else [*old[:1], *value]
+            changes = {"loss": _one_or_list(list(dict.fromkeys(new)))}
+        else:
+            changes = {name: value or None if name == "by" else value}
+        if name in _ROLES and value not in (None, settings[name]):
+            changes |= self._with_role(settings, name, value)
+        if name == "features" and isinstance(shift := settings["shift"], Shift):
+            old = study.question.features if study else as_list(settings["features"])
+            shift = moved(shift, [column for column in old if column not in value], None)
+            placed = {column for columns in shift.blocks.values() for column in columns}
+            home = next(b for b in shift.blocks if shift.blocks[b] != (settings["outcome"],))
+            changes["shift"] = moved(shift, [c for c in value if c not in placed], home)
+        revised = {**settings, **changes}
+        if (
+            not any(loss in THRESHOLDED for loss in as_list(revised["loss"]))
+            and name != "threshold"
+        ):
+            revised["threshold"] = 0.5
+        elif name == "threshold":
+            revised["loss"] = _one_or_list(self._losses(settings, study))
+        return revised
+
+    def _with_models(self, settings: Settings, name: str, value: Any) -> Settings:
+        old = list(_models(settings).values())
+        new = [*old[:1], *value] if name == "rivals" else [] if value is None else [value, *old[1:]]
+        options = self._model_options(settings)
+        named = {next(k for k in options if same(options[k], model)): model for model in new}
+        are_columns = all(isinstance(model, str) and model == k for k, model in named.items())
+        changes = {"model": _one_or_list(list(named)) if are_columns else named}
+        if bool(old) != bool(new):
+            changes["loss"] = None
+        columns = [self.frame[model] for model in new if any(model is c for c in self._numeric)]
+        scores = (read_numbers(column, "model") for column in columns)
+        if self._read_as(settings) == "binary" and any(((s < 0) | (s > 1)).any() for s in scores):
+            # A score that is no probability can still be judged by its ranking.
+            changes["loss"] = "auc"
+        return changes
+
+    def _with_role(self, settings: Settings, role: str, column: Hashable) -> Settings:
+        changes: Settings = {}
+        if role in ("population", "outcome", "weights"):
+            for name in ("features", "by"):
+                if settings[name] is not None:
+                    changes[name] = [other for other in settings[name] if other != column]
+        shift = settings["shift"]
+        if role == "population":
+            changes |= {"target": None, "beside": []}
+            changes["shift"] = shift if isinstance(shift, str) else TARGET_ONLY
+            if column == settings["outcome"]:
+                changes["outcome"] = None
+        elif role == "outcome":
+            changes |= {"positive": None, "beside": [s for s in settings["beside"] if s in PRESETS]}
+            if self._read_as({**settings, **changes, role: column}) != self._read_as(settings):
+                changes |= {"loss": None, "model": None}
+            if isinstance(shift, Shift):
+                old = settings["outcome"]
+                home = next(
+                    (b for b, own in shift.blocks.items() if old in own), [*shift.blocks][-1]
+                )
+                changes["shift"] = moved(moved(shift, [column], home), [old], None)
+        elif role == "weights" and isinstance(shift, Shift):
+            changes["shift"] = moved(shift, [column], None)
+        return changes

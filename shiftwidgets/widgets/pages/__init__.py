@@ -1,0 +1,1 @@
+"""Results as cell outputs and saved pages."""

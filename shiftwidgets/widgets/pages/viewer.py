@@ -1,0 +1,87 @@
+"""Results and charts as cell outputs that need no network."""
+
+from typing import Any
+
+import altair as alt
+
+from ...charts.figure import Figure, WholeChart, stack, styled
+from ...data.errors import InputError, listing
+from ..core import static_copy
+from ..core.blocks import Tab, Text, encode
+from ..core.presenter import build_tab
+from ..core.view import View, page
+from ..tabs.presenters import presenter_of
+
+
+class _Offline:
+    """Shows an Altair chart with the bundled runtime; Altair's own display needs a CDN."""
+
+    def to_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The spec, with our look. Altair cannot combine charts that carry it as a property."""
+        spec = super().to_dict(*args, **kwargs)  # type: ignore[misc]
+        return styled(spec) if "$schema" in spec else spec
+
+    def _as_view(self) -> View:
+        specs: dict[str, Any] = {}
+        return View(_page=page(encode([WholeChart(self)], specs), specs))
+
+    # marimo's name for the same thing.
+    _display_ = _as_view
+
+    def _ipython_display_(self) -> None:
+        view = self._as_view()
+        view._display_live()
+        view._display_static(static_copy.to_html([WholeChart(self)]), WholeChart(self).alt)
+
+    def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
+        return {"text/html": static_copy.to_html([WholeChart(self)])}
+
+    def __or__(self: Any, other: Any) -> Any:
+        return offline(alt.hconcat(self, other))
+
+    def __and__(self: Any, other: Any) -> Any:
+        return offline(alt.vconcat(self, other))
+
+    def __add__(self: Any, other: Any) -> Any:
+        return offline(alt.layer(self, other))
+
+
+class Chart(_Offline, alt.Chart): ...
+
+
+class LayerChart(_Offline, alt.LayerChart): ...
+
+
+class FacetChart(_Offline, alt.FacetChart): ...
+
+
+class HConcatChart(_Offline, alt.HConcatChart): ...
+
+
+class VConcatChart(_Offline, alt.VConcatChart): ...
+
+
+def offline(chart: Any) -> Any:
+    classes = {subclass.__name__: subclass for subclass in _Offline.__subclasses__()}
+    # Not by assignment, which Altair would take for a property of the chart.
+    object.__setattr__(chart, "__class__", classes[type(chart).__name__])
+    return chart
+
+
+def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
+    charts = presenter_of(result).charts
+    if kind is not None and kind not in charts:
+        raise InputError(f"kind must be one of {listing(charts, most=20)}; got {kind!r}.")
+    figures = charts[kind or next(iter(charts))](result, **options)
+    if not figures:
+        raise InputError(f'This result has nothing to draw as "{kind}".')
+    return offline(stack([figures] if isinstance(figures, Figure) else figures))
+
+
+def html_of(result: Any) -> str:
+    presenter = presenter_of(result)
+    tabs = presenter.tabs(result)
+    assumed = [Text(f"{term}: {text}") for term, text in presenter.assumptions(result).items()]
+    shown = [name for at, name in enumerate(tabs) if at == 0 or name == "Groups"]
+    content = [block for name in shown for block in build_tab(tabs, name, Tab())]
+    return static_copy.to_html([*assumed, *presenter.headline(result), *content])

@@ -1,0 +1,20 @@
+"""The presenter of each kind of result."""
+
+from ...mcboost.audit import AuditResult
+from ...means.result import MeanResult
+from ...result import Result
+from ...risk.result import RiskResult
+from ...simulation.result import SimulationResult
+from ..core.presenter import Presenter
+from . import audit, means, risk, simulation
+
+_PRESENTERS = {
+    RiskResult: risk.PRESENTER,
+    MeanResult: means.PRESENTER,
+    AuditResult: audit.PRESENTER,
+    SimulationResult: simulation.PRESENTER,
+}
+
+
+def presenter_of(result: Result) -> Presenter:
+    return _PRESENTERS[type(result)]

@@ -1,0 +1,319 @@
+"""What the risk explorer, a saved page and a notebook show of a `RiskResult`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from ...charts import risk as charts
+from ...charts import risk_questions as questions
+from ...charts.tried import MOST_GRIDS, Tried, lines_of
+from ...data import numbers
+from ...data.errors import listing
+from ...data.notes import Note, Topic
+from ...risk.result import RiskResult
+from ...risk.shift import TARGET_ONLY
+from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
+from ..core.controls import Number
+from ..core.presenter import Presenter, plain_headline
+
+_CHOOSE_FIRST = (
+    "An interval holds for a grid chosen on subject knowledge, before looking at estimates or "
+    "tests. Picking the grid that passes, or that gives the best figure, spoils it."
+)
+_FORMATS = {
+    "Gain": numbers.percent,
+    "Test p": numbers.p_value,
+    "p": numbers.p_value,
+    "Adjusted p": numbers.p_value,
+    "Effective size": numbers.count,
+    "Largest weight": numbers.percent,
+    "Target not covered": numbers.percent,
+    "Share of target": numbers.percent,
+}
+
+
+def _last(result: RiskResult) -> str:
+    return [*result.shifts][-1]
+
+
+def _table(frame: pd.DataFrame, caption: str, headings: Mapping[str, str], **more: Any) -> Table:
+    """The columns named in `headings`, less those that are empty."""
+    columns = {
+        heading: frame[name]
+        for name, heading in headings.items()
+        if name in frame and any(cell == cell and cell != "" for cell in frame[name].tolist())
+    }
+    formats: dict[str, Any] = dict(_FORMATS)
+    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2:
+        show = numbers.alike(frame["ci_low"], frame["ci_high"])
+        formats |= dict.fromkeys((*_FIGURES.values(), "Predicted", "Observed"), show)
+    return Table(pd.DataFrame(columns), caption, formats, **more)
+
+
+_FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}
+_TESTED = {**_FIGURES, "gain": "Gain", "p_value": "Test p"}
+
+
+def _varying(result: RiskResult) -> dict[str, str]:
+    both = {"model": ("Model", result.models), "loss": ("Loss", result.losses)}
+    return {name: heading for name, (heading, values) in both.items() if values[1:]}
+
+
+def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) -> list[Block]:
+    lines = lines_of(result, tried)
+    headings = {"label": "Assumption", **_varying(result), **_TESTED, "warning": "Warning"}
+    marked = lines.index[lines["is_last"]] if lines["label"].nunique() > 1 else []
+    blocks: list[Block] = [
+        *charts.forests(result, lines),
+        _table(lines, "Estimates", headings, highlight=list(marked)),
+    ]
+    if invite and _last(result) == TARGET_ONLY:
+        text = (
+            "Click a ∗ in the grid, or pick a preset, to say what a source shares with the target."
+        )
+        blocks.insert(0, Note(Topic.ADVICE, text))
+    remarks = [note for note in result.notes if not note.serious]
+    beside = (Topic.TRAINING, Topic.NO_TEST)
+    blocks += [Text(note.text, "muted") for note in remarks if note.kind in beside]
+    if tried is not None and tried.count > 2:
+        dropped = f" The last {MOST_GRIDS} are shown." if tried.count > len(tried.entries) else ""
+        blocks.append(Text(f"{tried.count} grids so far.{dropped} {_CHOOSE_FIRST}", "muted"))
+    if rest := [Text(str(note), "muted") for note in remarks if note.kind not in beside]:
+        blocks.append(Details(f"Notes on the data ({len(rest)})", rest))
+    return blocks
+
+
+def _bias_tiles(row: Any, level: float) -> list[Tile]:
+    spread = f"{100 * level:g}% interval {numbers.interval(row['bias_low'], row['bias_high'])}"
+    return [
+        Tile("Estimated bias", numbers.number(row["bias"]), spread),
+        Tile(
+            "Smallest bias it would find", numbers.number(row["detectable"]), "four times in five"
+        ),
+    ]
+
+
+def _test(result: RiskResult, tab: Tab) -> list[Block]:
+    figure = charts.test(result)
+    table = result.table()
+    table = table[table["shift"] == _last(result)]
+    p_value = Tile("p-value", numbers.p_value(table["p_value"].iloc[0]), "against target-only")
+    headings = {**_varying(result), "group": "Group", "z": "z", "p_value": "p"}
+    return [
+        Tiles([p_value, *_bias_tiles(result.sensitivity().iloc[0], result.level)]),
+        figure,
+        *([_table(table, "Tests", headings)] if len(table) > 1 else []),
+        Text(
+            "Target-only assumes nothing of the sources, so the difference from it estimates the "
+            "bias. The test rejects in the shaded tails. With few target labels it finds only "
+            "large biases, so passing it does not show that the assumption is true.",
+            "muted",
+        ),
+    ]
+
+
+def _overlap(result: RiskResult, tab: Tab) -> list[Block]:
+    table = result.overlap()
+    headings = {
+        "block": "Block",
+        "source_rows": "Source rows",
+        "effective_n": "Effective size",
+        "largest_share": "Largest weight",
+        "uncovered": "Target not covered",
+    }
+    return [
+        Row(charts.overlap(result)),
+        _table(table[table["shift"] == _last(result)], "Overlap", headings),
+        Text(
+            "A row's weight is high where the target is common and the sources are rare. Target "
+            "rows to the right of all the sources have nothing similar to borrow from.",
+            "muted",
+        ),
+    ]
+
+
+def _folds(result: RiskResult, tab: Tab) -> list[Block]:
+    text = (
+        "Each fold is judged with functions fitted on the others. A fold holds only part of the "
+        "target, so folds scatter more widely than the final interval."
+    )
+    return [charts.folds(result), Text(text, "muted")]
+
+
+def _groups(result: RiskResult, tab: Tab) -> list[Block]:
+    table = result.table()
+    headings = {"group": "Group", **_varying(result), **_TESTED}
+    return [
+        *charts.groups(result),
+        _table(table[table["shift"] == _last(result)], "Subgroups", headings),
+    ]
+
+
+def _models(result: RiskResult, tab: Tab) -> list[Block]:
+    judged = result.table().query("model != ''")["loss"].unique().tolist()
+    loss = tab.select("ranked_loss", "Rank by", judged)
+    new = tab.select("new_model", "Compare", result.models)
+    old = tab.select("old_model", "With", [name for name in result.models if name != new.value])
+    ratio = tab.select("as_ratio", "As a", {"difference": False, "ratio": True})
+    board = result.leaderboard(loss=loss.value)
+    paired = result.compare(new.value, old.value, ratio=ratio.value)
+    ranks = {"rank": "Rank", "model": "Model", **_FIGURES, "gap": "Gap to leader"}
+    ranks |= {"gap_low": "Gap, lower", "gap_high": "Gap, upper", "best": "Could be best"}
+    pairs = {"shift": "Assumption", "loss": "Loss", "group": "Group", **_FIGURES, "p_value": "p"}
+    return [
+        Choices([loss, new, old, ratio]),
+        questions.leaderboard(board),
+        _table(
+            board.assign(best=board["could_be_best"].map({True: "yes", False: "no"})),
+            "Leaderboard",
+            ranks,
+        ),
+        *questions.comparison(
+            paired[paired["loss"] == loss.value], new.value, old.value, ratio.value
+        ),
+        _table(paired.replace({"shift": {TARGET_ONLY: "target only"}}), "Paired comparison", pairs),
+    ]
+
+
+def _calibration(result: RiskResult, tab: Tab) -> list[Block]:
+    model = tab.select("calibrated_model", "Calibration of", result.models)
+    bins = tab.select("bins", "Bins", [5, 3, 10, 20])
+    table = result.calibration(model=model.value, bins=bins.value)
+    headings = {"predicted": "Predicted", "observed": "Observed", "ci_low": "Lower"}
+    headings |= {"ci_high": "Upper", "share": "Share of target"}
+    return [
+        Choices([model, bins]),
+        Row([questions.calibration(table), _table(table, "Calibration", headings)]),
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _CellTable(Table):
+    """Keeps the tests behind the table, for the grid to show in its cells."""
+
+    tests: pd.DataFrame | None = None
+
+
+def cell_tests_in(opened: Mapping[str, Sequence[Block]]) -> pd.DataFrame | None:
+    return next((b.tests for b in opened.get("Cells", []) if isinstance(b, _CellTable)), None)
+
+
+def _cells(result: RiskResult, tab: Tab) -> list[Block]:
+    tests = result.cell_tests(progress=tab.progress)
+    figure = questions.cells(tests)
+    ranked = tests.sort_values("p_value").reset_index(drop=True)
+    headings = {"population": "Population", "block": "Block", "bias": "Bias", "se": "SE"}
+    table = _table(ranked, "", headings | {"p_adjusted": "Adjusted p", "gain": "Gain"})
+    flagged = list(ranked.index[ranked["flagged"]])
+    return [
+        Note(Topic.ADVICE, f"Each cell is tested as the only one shared. {_CHOOSE_FIRST}"),
+        figure,
+        _CellTable(table.frame, "Tests of single cells", _FORMATS, flagged, tests),
+    ]
+
+
+def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
+    reference = tab.options.get("reference")
+    if reference is None:
+        reference = questions.round_reference(result.sensitivity().iloc[0])
+    first = result.sensitivity(reference=reference).iloc[0]
+    table = result.sensitivity(questions.violations(first), reference=reference)
+    side = "below" if first["estimate"] < reference else "above"
+    claim = f"“the {questions.spoken(result.losses[0])} is {side} {reference:g}”"
+
+    def frame(index: int, row: Any) -> list[Block]:
+        stands = not row.ci_low <= reference <= row.ci_high
+        text = (
+            f"Allowing for a bias of up to {row.violation:.3g}, the interval is "
+            f"{numbers.interval(row.ci_low, row.ci_high)}, and {claim} "
+            f"{'stands' if stands else 'cannot be claimed'}."
+        )
+        return [Text(text), questions.sensitivity(table, index, reference, result.losses[0])]
+
+    tiles = [Tile("Tipping point", numbers.number(first["tipping_point"]), f"for {claim}")]
+    tiles += _bias_tiles(first, result.level) if numbers.is_number(first["bias"]) else []
+    return [
+        Tiles(tiles),
+        Choices([Number("reference", "Value that your conclusion turns on", (), reference)]),
+        Frames(
+            "Bias allowed for",
+            [f"{violation:.3g}" for violation in table["violation"]],
+            [frame(index, row) for index, row in enumerate(table.itertuples())],
+        ),
+    ]
+
+
+def _plan(result: RiskResult, tab: Tab) -> list[Block]:
+    split, plan = result.gain_split(), result.plan()
+    labelled = result.labelled_sizes[result.target]
+    first = split.iloc[0]
+    tiles = [
+        Tile(
+            "As precise as",
+            numbers.count(result.equivalent_rows()),
+            f"labelled target rows; you have {labelled:,}",
+        ),
+        Tile(
+            "Width of the interval", numbers.number(plan["width"].iloc[0]), "with the present rows"
+        ),
+    ]
+    if len(split) > 1:
+        rest = f"{numbers.percent(1 - first['share'])} is not"
+        tiles.append(
+            Tile(f"Variance due to {first['block']}", numbers.percent(first["share"]), rest)
+        )
+    return [
+        Tiles(tiles),
+        Row([questions.gain(split), questions.plan(plan)]),
+        Text(
+            "Sharing a block shrinks only that block's part of the variance. The expected widths "
+            "take the assumption to be true, and new rows to be like the present ones.",
+            "muted",
+        ),
+    ]
+
+
+def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -> Tabs:
+    """`invite` tells a user who has shared nothing yet how to go on."""
+    makers = {
+        "Test": _test,
+        "Overlap": _overlap,
+        "Folds": _folds,
+        **({"Groups": _groups} if result.groups else {}),
+        **({"Models": _models} if result.models[1:] else {}),
+        **({"Calibration": _calibration} if result.models else {}),
+        "Cells": _cells,
+        "Sensitivity": _sensitivity,
+        "Plan": _plan,
+    }
+    first: Tabs = {"Estimates": partial(_estimates, result, tried, invite)}
+    return first | {name: partial(make, result) for name, make in makers.items()}
+
+
+def about(result: RiskResult) -> dict[str, str]:
+    sizes = (
+        f"{name} {size:,} ({result.labelled_sizes[name]:,} labelled)"
+        for name, size in result.sizes.items()
+    )
+    left_out = "; ".join(f"{count:,} ({reason})" for reason, count in result.left_out.items())
+    repeated = f" repeated {result.repeats} times" if result.repeats > 1 else ""
+    return {
+        "Target": result.target,
+        "Sample sizes": ", ".join(sizes),
+        **({"Rows left out": left_out} if left_out else {}),
+        **({"Models": listing(result.models, 100)} if result.models else {}),
+        "Method": f"{result.n_folds}-fold cross-fitting{repeated}",
+        "Level": f"{100 * result.level:g}%",
+        "Seed": str(result.seed),
+    }
+
+
+def assumptions(result: RiskResult) -> dict[str, str]:
+    grids = {name: text for name, text in result.assumptions.items() if name != TARGET_ONLY}
+    return {f"Assumption ({name})": text for name, text in (grids or result.assumptions).items()}
+
+
+PRESENTER = Presenter(charts.CHARTS, plain_headline, tabs, about, assumptions)
