@@ -16,7 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
 import harness
 
 SETUP = """
-import time, numpy as np, pandas as pd, psutil, shiftwidgets as sw
+import numpy as np, pandas as pd, psutil, shiftwidgets as sw
+from timing import timed
 from ipywidgets import Widget
 
 def table(rows, features, seed=0, sites=7):
@@ -33,9 +34,7 @@ def table(rows, features, seed=0, sites=7):
     return data
 
 def seconds(function, *arguments, **keywords):
-    began = time.perf_counter()
-    function(*arguments, **keywords)
-    return time.perf_counter() - began
+    return timed(lambda: function(*arguments, **keywords))[0]
 
 RISK = dict(population="site", target="s0", outcome="y", model="score")
 """
@@ -163,7 +162,8 @@ def main() -> None:
         harness.offline_page(browser) as page,
         server.notebook(page) as notebook,
     ):
-        notebook.python(before=f"LEVELS = {options.levels}{SETUP}")
+        here = f"import sys; sys.path.append({str(Path(__file__).parent)!r})"
+        notebook.python(before=f"{here}; LEVELS = {options.levels}{SETUP}")
         cold = first_paint(notebook, "%load_ext shiftwidgets\n%shift demo")
         print(f"%shift demo, with its imports, paints its table and chart in {cold:,.0f} ms.")
         if options.edits:

@@ -9,12 +9,12 @@ import argparse
 import resource
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import dask.dataframe as dd
 from distributed import Client, LocalCluster
 from means_data import simulated_table
+from timing import timed
 
 import shiftwidgets as sw
 
@@ -47,9 +47,9 @@ def main() -> None:
             ) as cluster,
             Client(cluster) as client,
         ):
-            workers, began = set(client.nthreads()), time.perf_counter()
-            result = adapter.estimate(dd.read_parquet(census), by="site", weights="weight")
-            elapsed, peaks = time.perf_counter() - began, client.run(peak_megabytes)
+            workers, table = set(client.nthreads()), dd.read_parquet(census)
+            elapsed, result = timed(lambda: adapter.estimate(table, by="site", weights="weight"))
+            peaks = client.run(peak_megabytes)
     print(result)
     print(f"{parts * PARTITION_ROWS:,} rows ({size / 1e9:.1f} GB in memory) in {elapsed:.0f} s")
     restarted = len(workers - set(peaks))

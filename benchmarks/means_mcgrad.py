@@ -8,10 +8,8 @@ The multicalibration error is MCGrad's own, in standard deviations, on held-out 
 
 import argparse
 import logging
-import time
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,11 +61,6 @@ def fit_mcgrad(train: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
 def fit_mcboost(train: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
     model = sw.MCBoostClassifier(score_column="score").fit(train.drop(columns="y"), train.y)
     return lambda test: model.predict_proba(test)[:, 1]
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return function(*arguments), time.perf_counter() - began
 
 
 def quality(test: pd.DataFrame, prediction: np.ndarray) -> dict[str, float]:

@@ -7,8 +7,6 @@ a million rows to the scaling of every method. The part "mcgrad" needs what mean
 """
 
 import argparse
-import time
-import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from means_data import simulated_table
+from timing import peak_bytes, show, timed
 
 import shiftwidgets as sw
 from shiftwidgets.means.methods import METHODS
@@ -25,29 +24,7 @@ SHAPES = {"10 features": (10, 5), "200 features": (200, 5), "1,000-level string"
 
 
 def seconds(job: Callable[[], Any], budget: float = 1.0) -> float:
-    """The best of up to five runs."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < budget:
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def peak_bytes(job: Callable[[], Any]) -> int:
-    """The most that Python and NumPy held at once, above what they held before."""
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
-def show(title: str, rows: list[dict[str, Any]]) -> None:
-    print(
-        f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.3g}'.format)}",
-        flush=True,
-    )
+    return timed(job, 5, budget)[0]
 
 
 def against_mcgrad(full: bool) -> None:
@@ -76,7 +53,7 @@ def against_mcgrad(full: bool) -> None:
                 "mce_over_theirs": ours["mce"] / theirs["mce"],
             }
         )
-    show("MCBoostClassifier against MCGrad (targets: 5x at 1,000 rows, then 20x)", found)
+    show("MCBoostClassifier against MCGrad", found)
 
 
 def shifted(rows: int, features: int, levels: int, seed: int = 1) -> pd.DataFrame:
@@ -103,7 +80,7 @@ def many_targets(full: bool) -> None:
                 "with_the_fit": each / (estimating + fitting),
             }
         )
-    show("100 targets of 1,000 rows: an adapter against IPSW for each (target: 20x)", found)
+    show("100 targets of 1,000 rows: an adapter against IPSW for each", found)
 
 
 def jobs(rows: int, shape: str, methods: Any) -> dict[str, tuple[Callable[[], Any], int]]:
@@ -143,7 +120,7 @@ def scaling(full: bool) -> None:
         growth = np.max(times.to_numpy()[:, 1:] / times.to_numpy()[:, :-1], axis=1)
         table = times.assign(worst_growth=growth).rename_axis("job").reset_index()
         found += [{"table": shape, **row} for row in table.to_dict("records")]
-    show("Seconds by rows (target: ten times the rows in at most 12x the time)", found)
+    show("Seconds by rows", found)
 
 
 def memory(full: bool) -> None:
@@ -161,7 +138,7 @@ def memory(full: bool) -> None:
                         "over_table": peak / size,
                     }
                 )
-    show("Peak memory at a million rows a side (targets: 5x the tables; kernel under 2 GB)", found)
+    show("Peak memory at a million rows a side", found)
 
 
 def main() -> None:

@@ -4,10 +4,6 @@ python benchmarks/risk_speed.py [--largest 1000000] [--only SECTION,...]
 """
 
 import argparse
-import subprocess
-import sys
-import time
-import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +13,7 @@ import numpy as np
 import pandas as pd
 from designs import simulated_features
 from scipy.special import expit
+from timing import peak_bytes, show, timed
 
 import shiftwidgets as sw
 from shiftwidgets.risk.study import Study
@@ -46,19 +43,6 @@ def make_table(kind: str, n: int, seed: int = 0) -> tuple[pd.DataFrame, list[str
     frame["event"] = (rng.random(n) < expit(signal)) * 1.0
     frame["score"] = expit(known)
     return frame, features, signal
-
-
-def timed(job: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        output = job()
-        seconds.append(time.perf_counter() - started)
-    return float(np.median(seconds)), output
-
-
-def repeats_for(n: int) -> int:
-    return 5 if n <= 10_000 else 1
 
 
 def risk(frame: pd.DataFrame, features: list[str], **arguments: Any) -> sw.RiskResult:
@@ -141,8 +125,8 @@ def with_the_same_learners(largest: int) -> Iterator[Row]:
     for n in (n for n in SIZES[:3] if n <= largest):
         frame, features, _ = make_table("numeric", n)
         frame.loc[frame["site"] == "target", "y"] = np.nan
-        theirs = timed(partial(doubleml_mean, frame, features), min(repeats_for(n), 3))[0]
-        ours = timed(partial(our_mean, frame, features, **learners), min(repeats_for(n), 3))[0]
+        theirs = timed(partial(doubleml_mean, frame, features), 3)[0]
+        ours = timed(partial(our_mean, frame, features, **learners), 3)[0]
         yield {"rows": n, "doubleml_s": theirs, "times_as_fast": theirs / ours}
 
 
@@ -152,13 +136,13 @@ def many_models(largest: int) -> Iterator[Row]:
         rng = np.random.default_rng(1)
         scores = {f"model {at}": expit(signal + rng.normal(0, 0.5, n)) for at in range(20)}
         frame = frame.assign(**scores)
-        one = timed(partial(risk, frame, features, model="model 0"), max(repeats_for(n), 3))[0]
+        one = timed(partial(risk, frame, features, model="model 0"), 5)[0]
         losses = ["brier", "log_loss", "error"]
         job = partial(risk, frame, features, model=list(scores), loss=losses)
         yield {
             "rows": n,
             "one_s": one,
-            "20_by_3_over_one": timed(job, max(repeats_for(n), 3))[0] / one,
+            "20_by_3_over_one": timed(job, 5)[0] / one,
         }
 
 
@@ -199,11 +183,8 @@ def scaling(largest: int) -> Iterator[Row]:
         frame = frame.assign(group=rows % 4, weight=1.0 + rows % 7, household=rows // 3)
         jobs = _features(frame, features)
         for name, job in jobs.items() if kind == "numeric" else [("covariate", jobs["covariate"])]:
-            seconds = timed(job, min(repeats_for(n), 3))[0]
-            tracemalloc.start()
-            job()
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            seconds = timed(job, 3)[0]
+            peak = peak_bytes(job)
             last = before.get((kind, name), (np.nan, np.nan))
             before[kind, name] = seconds, peak
             yield {
@@ -217,28 +198,12 @@ def scaling(largest: int) -> Iterator[Row]:
             }
 
 
-def loading(largest: int) -> Iterator[Row]:
-    def seconds(code: str) -> float:
-        script = (
-            "import time, IPython; shell = IPython.InteractiveShell.instance(); "
-            f"t = time.perf_counter(); {code}; print(time.perf_counter() - t)"
-        )
-        return min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(3))
-
-    ours = seconds("shell.run_line_magic('load_ext', 'shiftwidgets')")
-    yield {
-        "load_ext_s": ours,
-        "over_pandas_and_anywidget": ours / seconds("import pandas, anywidget"),
-    }
-
-
 SECTIONS = {
     "doubleml": against_doubleml,
     "same": with_the_same_learners,
     "models": many_models,
     "cache": returning_to_a_grid,
     "scaling": scaling,
-    "import": loading,
 }
 
 
@@ -250,8 +215,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     risk(*make_table("numeric", 1_000)[:2])
     for name in options.only.split(","):
-        table = pd.DataFrame(SECTIONS[name](options.largest))
-        print(f"\n{name}\n{table.to_string(index=False, float_format='{:.3g}'.format)}", flush=True)
+        show(name, SECTIONS[name](options.largest))
 
 
 if __name__ == "__main__":

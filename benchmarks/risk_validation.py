@@ -5,7 +5,6 @@ python benchmarks/risk_validation.py [--draws 1000] [--only REGEX] [--jobs 2] [-
 
 import argparse
 import re
-import time
 import zlib
 from itertools import product
 from typing import NamedTuple
@@ -61,7 +60,7 @@ def _is_kept(cell: Cell) -> bool:
 def run_cell(cell: Cell, draws: int, seed: int = 0) -> dict[str, object]:
     place = world(cell.loss, cell.table)
     plan = design(place, cell.grid, cell.strength, cell.n_target, max(1000, 2 * cell.n_target))
-    started, rows = time.process_time(), []
+    rows = []
     for draw in range(draws):
         table = plan.draw(np.random.default_rng([seed, zlib.crc32(str(cell).encode()), draw]))
         arguments = {**place.universe.arguments, "random_state": draw, "n_jobs": 1}
@@ -91,7 +90,6 @@ def run_cell(cell: Cell, draws: int, seed: int = 0) -> dict[str, object]:
         "bias_in_sd": (shared[0].mean() - truth) / shared[0].std(),
         "se_in_sd": np.sqrt(np.mean(se**2)) / shared[0].std(),
         "degenerate": int(sum(((e[2] <= e[1]) | (e[1] < 0)).sum() for e in (alone, shared))),
-        "ms": 1000 * (time.process_time() - started) / draws,
     }
 
 

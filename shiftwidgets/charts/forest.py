@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..data import numbers
 from .figure import Figure
+from .marks import IN_ORDER, words
 from .style import BLUE, GREY, INK, MUTED, PAPER, VERMILION
 
 _COLOURS = {"reference": INK, "current": BLUE, "other": GREY, "alarm": VERMILION}
@@ -15,17 +16,11 @@ _FEW_LINES = 12
 
 def _template(axis: str, is_long: bool) -> Any:
     base = alt.Chart().encode(
-        y=alt.Y("label:N", title=None, sort=alt.EncodingSortField("order", op="min")).axis(
-            labelLimit=300, labelPadding=12
-        ),
+        y=alt.Y("label:N", title=None, sort=IN_ORDER).axis(labelLimit=300, labelPadding=12),
         color=alt.Color("role:N", legend=None).scale(
             domain=list(_COLOURS), range=list(_COLOURS.values())
         ),
-        tooltip=[
-            alt.Tooltip("label:N", title="Line"),
-            alt.Tooltip("figures:N", title="Estimate"),
-            alt.Tooltip("detail:N", title="Detail"),
-        ],
+        tooltip=words(label="Line", figures="Estimate", detail="Detail"),
     )
     scale = alt.Scale(zero=False, padding=16, nice=False)
     guide = (

@@ -11,6 +11,7 @@ from ..mcboost.audit import AuditResult
 from ..mcboost.trace import RoundRecord
 from .bars import bars
 from .figure import Figure
+from .marks import IN_ORDER, amounts, once, words
 from .style import BLUE, GREY, INK, MUTED, ORANGE, PAPER, VERMILION
 
 _MOST_GROUPS, _MOST_AUDITED = 17, 10
@@ -26,19 +27,17 @@ def _statistic() -> Any:
         y=alt.Y("value:Q", title="correlation with the residuals"),
         color=alt.Color("rows:N", title=None, scale=rows),
     )
-    tooltip = [
-        "round:O",
-        "auditor:N",
-        alt.Tooltip("value:Q", format=".3f"),
-        "verdict:N",
-        "finding:N",
-    ]
+    tooltip = (
+        words(round="Round", auditor="Auditor")
+        + amounts(value="Value")
+        + words(verdict="Verdict", finding="Finding")
+    )
     dots = base.mark_point(strokeWidth=2).encode(tooltip=tooltip)
     rejected = base.transform_filter("datum.verdict != 'kept'").mark_point(size=22)
-    once = alt.Chart().transform_aggregate(threshold="max(threshold)").encode(y="threshold:Q")
-    label = once.mark_text(align="left", baseline="bottom", dx=2, dy=-3, color=VERMILION)
+    level = alt.Chart().transform_aggregate(threshold="max(threshold)").encode(y="threshold:Q")
+    label = level.mark_text(align="left", baseline="bottom", dx=2, dy=-3, color=VERMILION)
     return alt.layer(
-        once.mark_rule(color=VERMILION, strokeDash=[5, 4]),
+        level.mark_rule(color=VERMILION, strokeDash=[5, 4]),
         label.encode(x=alt.value(0), text=alt.value("stopping threshold")),
         base.mark_line(strokeWidth=2),
         dots,
@@ -83,11 +82,9 @@ def _paths() -> Any:
         x=_ROUND,
         y=alt.Y("residual:Q", title="outcome minus prediction"),
         detail="group:N",
-        tooltip=["group:N", "round:O", alt.Tooltip("residual:Q", format=".3~g")],
+        tooltip=words(group="Group", round="Round") + amounts(residual="Residual"),
     )
-    zero = (
-        alt.Chart().transform_aggregate(rows="count()").mark_rule(color=INK).encode(y=alt.datum(0))
-    )
+    zero = once().mark_rule(color=INK).encode(y=alt.datum(0))
     return alt.layer(
         zero, lines.mark_line(opacity=0.45, strokeWidth=1.5), lines.mark_point(size=28, opacity=0.7)
     ).properties(height=200)
@@ -127,20 +124,15 @@ def _stage_marks() -> Any:
 
 
 def _dumbbells() -> Any:
-    y = alt.Y("group:N", title=None, sort=alt.EncodingSortField("order", op="min"))
+    y = alt.Y("group:N", title=None, sort=IN_ORDER)
     marks = _stage_marks().encode(x=alt.X("residual:Q", title="outcome minus prediction"), y=y)
-    zero = (
-        alt.Chart()
-        .transform_aggregate(rows="count()")
-        .mark_rule(color=MUTED)
-        .encode(x=alt.datum(0))
-    )
+    zero = once().mark_rule(color=MUTED).encode(x=alt.datum(0))
     return alt.layer(
         zero,
         marks.mark_line(strokeWidth=1.5).encode(detail="group:N", color=alt.value(GREY)),
         marks.mark_point().encode(
             shape=alt.Shape("stage:N", scale=_STAGE_SHAPES, title=None),
-            tooltip=["group:N", "stage:N", alt.Tooltip("residual:Q", format=".3~g")],
+            tooltip=words(group="Group", stage="Stage") + amounts(residual="Residual"),
         ),
         _extent(x="residual:Q"),
     ).properties(height=alt.Step(19))
@@ -158,10 +150,7 @@ def _calibration() -> Any:
         .mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
         .encode(x="predicted:Q", y="observed:Q")
     )
-    tooltip = [
-        "stage:N",
-        *(alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("predicted", "observed")),
-    ]
+    tooltip = words(stage="Stage") + amounts(predicted="Predicted", observed="Observed")
     points = marks.mark_point(size=50).encode(
         shape=alt.Shape("stage:N", scale=_STAGE_SHAPES, title=None), tooltip=tooltip
     )
@@ -174,20 +163,14 @@ def before_and_after(records: Sequence[RoundRecord], record: RoundRecord) -> lis
     stages = (("start", records[0]), ("after the round", record))
     reach = max(abs(each.residuals[name]) for each in records for name in groups)
     residuals = [
-        {
-            "group": name,
-            "order": at,
-            "stage": stage,
-            "residual": each.residuals[name],
-            "extent": False,
-        }
+        {"group": name, "order": at, "stage": stage, "residual": each.residuals[name]}
         for stage, each in stages
         for at, name in enumerate(groups)
     ]
     residuals += [{"residual": side * reach, "extent": True} for side in (-1, 1)]
     values = [value for each in records for point in each.calibration for value in point[:2]]
     points = [
-        {"stage": stage, "predicted": predicted, "observed": observed, "extent": False}
+        {"stage": stage, "predicted": predicted, "observed": observed}
         for stage, each in stages
         for predicted, observed, _ in each.calibration
     ]

@@ -8,42 +8,41 @@ import numpy as np
 import pandas as pd
 
 from ..data import numbers
-from ..data.errors import InputError, listing
+from ..data.errors import check_choice
 from ..data.groups import OVERALL
 from ..means.result import MeanResult
 from . import mcboost as trace_charts
 from .figure import Figure
 from .forest import forest
+from .marks import IN_ORDER, amounts, once, shapes, words
 from .style import BLUE, GREY, LINE, MUTED, ORANGE, PALETTE
 
 MOST_LINES = 60
 _MOST_TERMS = 20
 _BALANCED = 0.1
+_OBSERVED = "the target's own outcomes, which no estimate reads"
 _FIXED_COLOURS = {"unweighted": GREY, "naive": GREY, "mcboost": BLUE}
-_SHAPES = ["circle", "diamond", "square", "triangle-up", "triangle-down", "cross"]
-_BY_ORDER = alt.EncodingSortField("order", op="min")
 
 
 def _of_target(table: pd.DataFrame, result: MeanResult, target: Any) -> tuple[pd.DataFrame, Any]:
-    target = next(iter(result.targets)) if target is None else target
-    if target not in result.targets:
-        raise InputError(f"target must be one of {listing(result.targets, 20)}; got {target!r}.")
+    target = check_choice("target", target, result.targets, 0)
     return table[[name == target for name in table.target]], target
+
+
+def _varying(table: pd.DataFrame, *keys: str) -> list[str]:
+    return [key for key in ("target", *keys) if table[key].nunique() > 1] or ["target"]
 
 
 def estimates(result: MeanResult, target: Any = None, groups: bool = True) -> Figure:
     """Every target, or one; with or without its groups."""
-    table = result.table()
+    cautions = [each.caution for *_, each in result.estimates()]
+    table = result.table().assign(trouble=[str(each.kind) if each else "" for each in cautions])
     if target is not None:
         table = _of_target(table, result, target)[0]
-    if not groups or len(table) > MOST_LINES >= np.count_nonzero(table.group == OVERALL) > len(
-        result.methods
-    ):
-        table = table[table.group == OVERALL]
-    varying = [key for key in ("target", "group", "method") if table[key].nunique() > 1] or [
-        "target"
-    ]
-    main = "mcboost" if "mcboost" in result.methods else result.methods[0]
+    overall = table[table.group == OVERALL]
+    if not groups or len(table) > MOST_LINES >= len(overall) > len(result.methods):
+        table = overall
+    varying, main = _varying(table, "group", "method"), result.main_method
     lines = []
     for row in table.to_dict("records"):
         role = "alarm" if row["note"] else "current" if row["method"] == main else "other"
@@ -51,48 +50,42 @@ def estimates(result: MeanResult, target: Any = None, groups: bool = True) -> Fi
         detail = row["note"] or f"effective size {numbers.count(row['effective_n'])}"
         figure = numbers.number(row["estimate"])
         if row["note"]:
-            figure += f"  ⚠ {row['note'].partition(':')[0]}"
+            figure += f"  ⚠ {row['trouble']}"
         lines.append(row | {"label": label, "role": role, "detail": detail, "remark": figure})
         if row["method"] == result.methods[-1] and numbers.is_number(row.get("observed")):
             where = [str(row[key]) for key in varying if key != "method"]
-            lines.append(
-                {
-                    "label": " · ".join([*where, "observed"]),
-                    "estimate": row["observed"],
-                    "role": "reference",
-                    "detail": "the target's own outcomes, which no estimate reads",
-                    "remark": numbers.number(row["observed"]),
-                }
-            )
+            label, seen = " · ".join([*where, "observed"]), row["observed"]
+            shown = {"label": label, "estimate": seen, "remark": numbers.number(seen)}
+            lines.append(shown | {"role": "reference", "detail": _OBSERVED})
     title = (
         f"Estimates with {100 * result.level:g}% intervals; the dashed line is the source's mean"
     )
-    shown = pd.DataFrame(lines[:MOST_LINES])
-    return forest(shown, title, f"mean of {result.source.outcome}", result.source.mean)
+    drawn = pd.DataFrame(lines[:MOST_LINES])
+    return forest(drawn, title, f"mean of {result.source.outcome}", result.source.mean)
 
 
 def _dots(axis: str, methods: tuple[str, ...], band: float) -> Any:
     """A line for each label, with a mark for each method, about zero."""
     colours = [_FIXED_COLOURS.get(name) for name in methods]
     bright = iter(colour for colour in PALETTE if colour not in colours and colour != GREY)
-    shapes = [_SHAPES[at % len(_SHAPES)] for at in range(len(methods))]
     legend = alt.Legend(title=None, columns=4)
     dots = (
         alt.Chart()
         .mark_point(size=80, opacity=0.9)
         .encode(
             x=alt.X("value:Q", title=axis, scale=alt.Scale(padding=12)),
-            y=alt.Y("label:N", title=None, sort=_BY_ORDER).axis(grid=True),
+            y=alt.Y("label:N", title=None, sort=IN_ORDER).axis(grid=True),
             color=alt.Color("method:N", legend=legend).scale(
                 domain=methods, range=[colour or next(bright) for colour in colours]
             ),
-            shape=alt.Shape("method:N", legend=legend).scale(domain=methods, range=shapes),
-            tooltip=["label:N", "method:N", alt.Tooltip("value:Q", format=".3~g")],
+            shape=alt.Shape("method:N", legend=legend).scale(
+                domain=methods, range=shapes(len(methods))
+            ),
+            tooltip=words(label="Label", method="Method") + amounts(value="Value"),
         )
     )
-    once = alt.Chart().transform_aggregate(rows="count()")
-    zero = once.mark_rule(color=MUTED).encode(x=alt.datum(0))
-    shade = once.mark_rect(color=LINE, opacity=0.6).encode(x=alt.datum(-band), x2=alt.datum(band))
+    zero = once().mark_rule(color=MUTED).encode(x=alt.datum(0))
+    shade = once().mark_rect(color=LINE, opacity=0.6).encode(x=alt.datum(-band), x2=alt.datum(band))
     return alt.layer(shade, zero, dots).properties(height=alt.Step(24))
 
 
@@ -105,7 +98,7 @@ def errors(result: MeanResult, target: Any = None) -> Figure:
     """Each method's error where the truth is known."""
     table = result.errors() if target is None else _of_target(result.errors(), result, target)[0]
     table, methods = table.head(MOST_LINES), result.methods
-    keys = [key for key in ("target", "group") if table[key].nunique() > 1] or ["target"]
+    keys = _varying(table, "group")
     labels = [" · ".join(map(str, parts)) for parts in table[keys].itertuples(index=False)]
     dots = _dot_table(
         np.repeat(labels, len(methods)).tolist(),
@@ -160,7 +153,7 @@ def _mirrored_bars() -> Any:
             color=alt.Color("sample:N", title=None).scale(
                 domain=["source", "target"], range=[BLUE, ORANGE]
             ),
-            tooltip=["sample:N", alt.Tooltip("share:Q", format=".1%")],
+            tooltip=words(sample="Sample") + amounts(".1%", share="Share"),
         )
     )
 
@@ -175,11 +168,8 @@ def overlap(result: MeanResult, target: Any = None) -> Figure:
 
 def trace(result: MeanResult) -> list[Figure]:
     """MCBoost's audit statistic and group residuals, round by round."""
-    return (
-        [trace_charts.statistic(result.records), trace_charts.residual_paths(result.records)]
-        if result.records
-        else []
-    )
+    charts = trace_charts.statistic, trace_charts.residual_paths
+    return [chart(result.records) for chart in charts if result.records]
 
 
 def calibration(result: MeanResult) -> list[Figure]:

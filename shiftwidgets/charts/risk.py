@@ -17,6 +17,7 @@ from ..risk.shift import TARGET_ONLY
 from . import risk_questions as questions
 from .figure import Figure
 from .forest import forest
+from .marks import amounts, words
 from .style import BLUE, GREY, LINE, MUTED, ORANGE, VERMILION
 from .tried import lines_of
 
@@ -77,7 +78,7 @@ def _test_template() -> Any:
     null = base.transform_filter("datum.part == 'null'").encode(y=y.stack(None))
     tails = null.transform_filter("datum.side != 0").encode(detail="side:N")
     seen = base.transform_filter("datum.part == 'seen'").encode(
-        y=y, tooltip=[alt.Tooltip("label:N", title="Observed")]
+        y=y, tooltip=words(label="Observed")
     )
     return alt.layer(
         null.mark_area(color=LINE, line={"color": MUTED, "strokeWidth": 1}),
@@ -123,12 +124,9 @@ def _overlap_template() -> Any:
             color=alt.Color("side:N", title=None).scale(
                 domain=["target", "sources"], range=[BLUE, ORANGE]
             ),
-            tooltip=[
-                alt.Tooltip("side:N", title="Rows"),
-                alt.Tooltip("low:Q", title="Weight from", format=".3~g"),
-                alt.Tooltip("high:Q", title="to", format=".3~g"),
-                alt.Tooltip("share:Q", title="Share", format=".1%"),
-            ],
+            tooltip=words(side="Rows")
+            + amounts(low="Weight from", high="to")
+            + amounts(".1%", share="Share"),
         )
         .properties(height=170)
     )
@@ -154,11 +152,7 @@ def overlap(result: RiskResult, shift: str | None = None) -> list[Figure]:
 def _fold_template(loss: str) -> Any:
     base = alt.Chart().encode(
         x=alt.X("step:O", title="fold", axis=alt.Axis(labelAngle=0, labelOverlap=True)),
-        tooltip=[
-            alt.Tooltip("step:O", title="Fold"),
-            alt.Tooltip("estimate:Q", title="This fold", format=".4~g"),
-            alt.Tooltip("running:Q", title="So far", format=".4~g"),
-        ],
+        tooltip=words(step="Fold") + amounts(estimate="This fold", running="So far"),
     )
     series = alt.Scale(domain=["this fold alone", "all folds so far"], range=[GREY, BLUE])
 

@@ -17,6 +17,7 @@ from ..risk.shift import TARGET_ONLY
 from .bars import bars
 from .figure import Figure
 from .forest import forest
+from .marks import IN_ORDER, amounts, part, words
 from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
 
 _MOST_CELLS = 16
@@ -59,12 +60,9 @@ def _calibration_template() -> Any:
     y = alt.Y("observed:Q", title="mean outcome in the target").scale(zero=False, padding=8)
     bins = alt.Chart().encode(
         x=x,
-        tooltip=[
-            alt.Tooltip("predicted:Q", title="Predicted", format=".3~g"),
-            alt.Tooltip("observed:Q", title="Observed", format=".3~g"),
-            alt.Tooltip("interval:N", title="Interval"),
-            alt.Tooltip("share:Q", title="Share of the target", format=".0%"),
-        ],
+        tooltip=amounts(predicted="Predicted", observed="Observed")
+        + words(interval="Interval")
+        + amounts(".1%", share="Share of the target"),
     )
     return alt.layer(
         bins.mark_line(color=BLUE, strokeWidth=1.5).encode(y=y),
@@ -107,16 +105,9 @@ def cells(table: pd.DataFrame) -> Figure:
 
 
 def _sensitivity_template(loss: str) -> Any:
-    def part(name: str) -> Any:
-        return alt.Chart().transform_filter(f"datum.part == '{name}'")
-
     x = alt.X("violation:Q", title="bias allowed for", scale=alt.Scale(nice=False))
     low = alt.Y("ci_low:Q", title=loss, scale=alt.Scale(zero=False, padding=18))
-    limits = [
-        alt.Tooltip("violation:Q", title="Bias allowed for", format=".3~g"),
-        alt.Tooltip("ci_low:Q", title="From", format=".3~g"),
-        alt.Tooltip("ci_high:Q", title="to", format=".3~g"),
-    ]
+    limits = amounts(violation="Bias allowed for", ci_low="From", ci_high="to")
     chosen = part("chosen").encode(x=x, tooltip=limits)
     tip = part("tip").encode(x=x, y="estimate:Q")
     missed = part("missed").encode(x=x)
@@ -183,14 +174,9 @@ def _gain_template(has_baseline: bool) -> Any:
         .encode(
             x=alt.X("share:Q", title=f"share of {whole} variance").axis(format="%"),
             y=alt.Y("bar:N", title=None, sort=["target only", "this grid"]),
-            color=alt.Color(
-                "block:N", title="due to", sort=alt.EncodingSortField("order", op="min")
-            ),
+            color=alt.Color("block:N", title="due to", sort=IN_ORDER),
             order="order:Q",
-            tooltip=[
-                alt.Tooltip("block:N", title="Block"),
-                alt.Tooltip("share:Q", title="Share", format=".1%"),
-            ],
+            tooltip=words(block="Block") + amounts(".1%", share="Share"),
         )
         .properties(height=110)
     )
@@ -228,14 +214,10 @@ def _plan_template() -> Any:
         color=alt.Color("option:N", **legend).scale(
             domain=list(OPTIONS), range=[BLUE, ORANGE, GREEN]
         ),
-        tooltip=[
-            alt.Tooltip("option:N", title="More"),
-            alt.Tooltip("added:Q", title="Rows added", format=","),
-            alt.Tooltip("width:Q", title="Width", format=".3~g"),
-        ],
+        tooltip=words(option="More") + amounts(",", added="Rows added") + amounts(width="Width"),
     )
-    shapes = alt.Shape("option:N", **legend).scale(domain=list(OPTIONS))
-    return alt.layer(base.mark_line(), base.mark_point(size=36).encode(shape=shapes)).properties(
+    shape = alt.Shape("option:N", **legend).scale(domain=list(OPTIONS))
+    return alt.layer(base.mark_line(), base.mark_point(size=36).encode(shape=shape)).properties(
         height=220
     )
 

@@ -8,16 +8,16 @@ import pandas as pd
 
 from ..data import numbers
 from ..data.arrays import FloatArray
-from ..data.errors import InputError, listing
+from ..data.errors import InputError, check_choice
 from ..simulation.experiment import EFFICIENT, TARGET_ONLY_METHOD
 from ..simulation.resampling import PROPENSITIES
 from ..simulation.result import SimulationResult
 from .figure import Figure
+from .marks import amounts, part, shapes, words
 from .style import BLUE, GREY, INK, MUTED, ORANGE, PALETTE, PAPER, VERMILION
 
 _OUTLINE_POINTS = 36
 _MOST_INTERVALS = 100
-_SHAPES = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down"]
 
 
 def has_shift_axis(result: SimulationResult) -> bool:
@@ -25,15 +25,12 @@ def has_shift_axis(result: SimulationResult) -> bool:
 
 
 def _violin_template(count: int) -> Any:
-    def part(name: str) -> Any:
-        return alt.Chart().transform_filter(f"datum.part == '{name}'")
-
     x = alt.X("estimate:Q", title="estimate", scale=alt.Scale(zero=False, nice=False, padding=8))
     y = alt.Y("low:Q", axis=None, scale=alt.Scale(domain=[count - 0.5, -0.9], nice=False))
     fill = alt.Color("role:N", legend=None).scale(
         domain=["reference", "main", "other"], range=[GREY, BLUE, ORANGE]
     )
-    tooltip = [alt.Tooltip("method:N", title="Method"), alt.Tooltip("figures:N", title="Figures")]
+    tooltip = words(method="Method", figures="Figures")
     centres, truth = part("centre").encode(y=y, tooltip=tooltip), part("truth").encode(x=x)
     return alt.layer(
         part("outline")
@@ -72,12 +69,8 @@ def distributions(result: SimulationResult) -> Figure:
             draws[draws["intensity"] == strongest],
             f"{title}, at intensity {strongest:g}",
         )
-    roles = {
-        TARGET_ONLY_METHOD: "reference",
-        "naive": "reference",
-        EFFICIENT: "main",
-        "MCBoost": "main",
-    }
+    roles = dict.fromkeys((TARGET_ONLY_METHOD, "naive"), "reference")
+    roles |= dict.fromkeys((EFFICIENT, "MCBoost"), "main")
     rows: list[dict[str, Any]] = [{"part": "truth", "estimate": result.truth}]
     methods = list(draws.dropna(subset="estimate").groupby("method", sort=False))
     said = []
@@ -103,11 +96,7 @@ def _coverage_template() -> Any:
     base = alt.Chart().encode(
         x=alt.X("place:Q", title="draw").scale(nice=False, zero=False, padding=8).axis(grid=False),
         color=alt.Color("verdict:N", title=None).scale(domain=verdicts, range=[BLUE, VERMILION]),
-        tooltip=[
-            alt.Tooltip("estimate:Q", title="Estimate", format=".4~g"),
-            alt.Tooltip("ci_low:Q", title="From", format=".4~g"),
-            alt.Tooltip("ci_high:Q", title="to", format=".4~g"),
-        ],
+        tooltip=amounts(estimate="Estimate", ci_low="From", ci_high="to"),
     )
     y = alt.Y("ci_low:Q", title="interval", scale=alt.Scale(zero=False))
     shape = alt.Shape("verdict:N", title=None).scale(domain=verdicts, range=["circle", "diamond"])
@@ -127,37 +116,30 @@ def methods_of(result: SimulationResult) -> list[str]:
 
 def coverage(result: SimulationResult, method: str | None = None) -> Figure:
     """One method's latest intervals, around the truth."""
-    methods = methods_of(result)
-    if method is not None and method not in methods:
-        raise InputError(f"method must be one of {listing(methods, 20)}; got {method!r}.")
+    method = check_choice("method", method, methods_of(result), 0)
     draws = result.draws()
-    own = draws[draws["method"] == (method or methods[0])]
+    own = draws[draws["method"] == method]
     table = own[["estimate", "ci_low", "ci_high"]].assign(
         place=range(1, len(own) + 1),
         truth=result.truth,
         verdict=np.where(own["covered"], "covers the truth", "misses it"),
     )
-    said = f"{method or methods[0]}: {own['covered'].sum():,} of {len(own):,} intervals cover"
+    said = f"{method}: {own['covered'].sum():,} of {len(own):,} intervals cover"
     latest = f"; the last {_MOST_INTERVALS} are drawn" if len(own) > _MOST_INTERVALS else ""
     return Figure(_coverage_template, table.tail(_MOST_INTERVALS), said + latest, f"{said}.")
 
 
 def _error_template(methods: tuple[str, ...]) -> Any:
     legend = alt.Legend(title=None, columns=4, labelLimit=220)
-    shapes = [_SHAPES[at % len(_SHAPES)] for at in range(len(methods))]
     base = alt.Chart().encode(
         x=alt.X("intensity:Q", title="intensity of the shift").axis(grid=False, tickCount=4),
         y=alt.Y("mae:Q", title="mean absolute error").scale(type="sqrt"),
         color=alt.Color("method:N", legend=legend).scale(
             domain=methods, range=[GREY, *PALETTE[1:3], BLUE, *PALETTE[3:6], *PALETTE[7:]]
         ),
-        tooltip=[
-            alt.Tooltip("method:N", title="Method"),
-            alt.Tooltip("mae:Q", title="Error", format=".3~g"),
-            alt.Tooltip("coverage:Q", title="Coverage", format=".0%"),
-        ],
+        tooltip=words(method="Method") + amounts(mae="Error") + amounts(".1%", coverage="Coverage"),
     )
-    shape = alt.Shape("method:N", legend=legend).scale(domain=methods, range=shapes)
+    shape = alt.Shape("method:N", legend=legend).scale(domain=methods, range=shapes(len(methods)))
     panel = alt.layer(base.mark_line(strokeWidth=1.5), base.mark_point(size=45).encode(shape=shape))
     return panel.properties(width=250, height=230).facet(
         column=alt.Column(

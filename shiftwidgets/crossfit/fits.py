@@ -17,7 +17,8 @@ import numpy as np
 from ..data.arrays import FloatArray, IntArray
 from ..data.groups import Group
 from ..runtime.parallel import stream
-from .nuisance import FoldFit, Job, fit_fold
+from .nuisance import FoldFit, fit_fold
+from .problem import Problem
 from .quantity import Loss, Quantity
 
 # Below this many values in the feature table, threads cost more than they save.
@@ -31,39 +32,53 @@ OnFold = Callable[[int, int], None]
 class Linearised:
     """A quantity near its estimate: a sum of target means, each with a coefficient."""
 
+    quantity: Quantity
     value: float
     means: FloatArray
     terms: list[Term]
     gradient: FloatArray
 
+    @property
+    def loss(self) -> FloatArray:
+        """The linearised loss of each row, as if it were in the quantity's group."""
+        parts = zip(self.terms, self.gradient, strict=True)
+        return np.sum([slope * loss.values for (loss, _), slope in parts], axis=0)
 
-def _run(job: Job, losses: Sequence[Loss], task: tuple[IntArray, IntArray, int]) -> FoldFit:
+
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """One split into folds. By block, `weights` holds w_k (but for the first) and `shares` a_k."""
+
+    order: IntArray
+    folds: IntArray
+    weights: dict[int, FloatArray]
+    shares: list[FloatArray]
+
+
+def _run(problem: Problem, losses: Sequence[Loss], task: tuple[IntArray, IntArray, int]) -> FoldFit:
     order, folds, fold = task
-    return fit_fold(job, losses, order, folds == fold)
+    return fit_fold(problem, losses, order, folds == fold)
 
 
 class CrossFit:
     """The out-of-fold nuisance values of one grid. Losses are fitted when first needed."""
 
-    def __init__(
-        self,
-        job: Job,
-        splits: list[tuple[IntArray, IntArray]],
-        n_folds: int,
-        n_jobs: int | None,
-    ) -> None:
-        self.job, self.design, self.splits = job, job.design, splits
-        self.n_folds, self.n_jobs = n_folds, n_jobs
-        n_rows = len(job.in_target)
-        self.row_weights = np.ones(n_rows) if job.weights is None else job.weights
-        self.target_size = self.row_weights @ job.in_target
-        self.target_share = self.row_weights * job.in_target / self.target_size
-        first = self.row_weights * self.design.members[0]
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.layout = problem, problem.layout
+        self.in_target, self.row_weights = problem.layout.in_target, problem.sampling.weights
+        self.target_size = self.row_weights @ self.in_target
+        self.target_share = self.row_weights * self.in_target / self.target_size
+        first = self.row_weights * self.layout.members[0]
         first /= first.sum()
-        later = range(len(self.design.members) - 1)
-        # For each repeat: w_k from the second block on, and a_k from the first.
-        self.weights = [[np.zeros(n_rows) for _ in later] for _ in range(len(splits) or 1)]
-        self.shares = [[first, *(np.zeros(n_rows) for _ in later)] for _ in self.weights]
+        n_rows, later = len(first), range(1, len(self.layout.members))
+        self.repeats: list[Repeat] = []
+        for repeat in range(problem.fitting.repeats if later else 1):
+            order, folds = problem.split(repeat) if later else (np.arange(0), np.arange(0))
+            weights: dict[int, FloatArray] = {block: np.zeros(n_rows) for block in later}
+            shares = [first, *(np.zeros(n_rows) for _ in later)]
+            self.repeats.append(Repeat(order, folds, weights, shares))
+        # The guards and diagnostics read the first repeat alone.
+        self.weights, self.shares = self.repeats[0].weights, self.repeats[0].shares
         self._regressions: dict[Term, list[list[FloatArray]]] = {}
         self._has_weights = not later
         self._lock = threading.RLock()
@@ -76,8 +91,15 @@ class CrossFit:
 
     def pilot(self) -> FloatArray:
         """Weights that make the rows with a loss resemble the target."""
-        shares = np.mean([shares[-1] for shares in self.shares], axis=0)
-        return shares if shares.any() else self.row_weights * self.design.members[-1]
+        shares = np.mean([repeat.shares[-1] for repeat in self.repeats], axis=0)
+        return shares if shares.any() else self.row_weights * self.layout.members[-1]
+
+    def mean_weight(self, block: int) -> FloatArray:
+        return np.mean([repeat.weights[block] for repeat in self.repeats], axis=0)
+
+    def own_share(self, block: int) -> float:
+        """The share of the target that is itself among the block's rows."""
+        return float(self.target_share @ self.layout.members[block])
 
     def terms(self, quantity: Quantity) -> list[Term]:
         """The target means that a quantity needs; a group's share of the target comes last."""
@@ -88,17 +110,19 @@ class CrossFit:
     def _fitted_as(self, term: Term) -> Term:
         """A group that the first block fixes passes through every regression, with no new fit."""
         loss, group = term
-        return (loss, None) if group and group.column in self.design.first_columns else term
+        return (loss, None) if group and group.column in self.layout.first_columns else term
 
     def fit(self, terms: Sequence[Term], on_fold: OnFold | None = None) -> None:
         """Fit what these terms still lack. `on_fold(repeat, fold)` may read the folds so far."""
         with self._lock:
             wanted = dict.fromkeys(map(self._fitted_as, terms))
             new = [term for term in wanted if term not in self._regressions]
-            if len(self.design.members) == 1 or (self._has_weights and not new):
+            if len(self.layout.members) == 1 or (self._has_weights and not new):
                 return
             for term in new:
-                self._regressions[term] = [[np.zeros(len(w)) for w in ws] for ws in self.weights]
+                self._regressions[term] = [
+                    [np.zeros(len(self.in_target)) for _ in r.weights] for r in self.repeats
+                ]
             try:
                 for repeat, fold, fitted in self._fold_fits([_masked(term) for term in new]):
                     self._store(repeat, fitted, new)
@@ -111,14 +135,14 @@ class CrossFit:
             self._has_weights = True
 
     def _fold_fits(self, losses: list[Loss]) -> Iterator[tuple[int, int, FoldFit]]:
-        places = [(r, fold) for r in range(len(self.splits)) for fold in range(self.n_folds)]
-        job = self.job
-        size = len(job.in_target) * sum(map(len, self.design.columns))
+        problem, fitting = self.problem, self.problem.fitting
+        places = [(r, fold) for r in range(len(self.repeats)) for fold in range(problem.n_folds)]
+        size = len(self.in_target) * sum(map(len, self.layout.columns))
         fits = stream(
-            partial(_run, job, losses),
-            [(*self.splits[repeat], fold) for repeat, fold in places],
-            self.n_jobs,
-            worthwhile=size > _PARALLEL_VALUES or job.outcome_learner.estimator is not None,
+            partial(_run, problem, losses),
+            [(self.repeats[r].order, self.repeats[r].folds, fold) for r, fold in places],
+            fitting.n_jobs,
+            worthwhile=size > _PARALLEL_VALUES or fitting.outcome_learner.estimator is not None,
         )
         try:
             for (repeat, fold), fitted in zip(places, fits, strict=True):
@@ -127,11 +151,11 @@ class CrossFit:
             fits.close()
 
     def _store(self, repeat: int, fitted: FoldFit, terms: list[Term]) -> None:
-        rows = fitted.rows
+        rows, own = fitted.rows, self.repeats[repeat]
         scale = self.row_weights[rows] / self.target_size
         for block, weight in enumerate(fitted.weights, start=1):
-            self.weights[repeat][block - 1][rows] = weight
-            self.shares[repeat][block][rows] = weight * scale * self.design.members[block][rows]
+            own.weights[block][rows] = weight
+            own.shares[block][rows] = weight * scale * self.layout.members[block][rows]
         for term, regressions in zip(terms, fitted.regressions, strict=True):
             for stored, values in zip(self._regressions[term][repeat], regressions, strict=True):
                 stored[rows] = values
@@ -139,28 +163,26 @@ class CrossFit:
     def levels(self, term: Term, repeat: int) -> list[FloatArray]:
         """L_1 to L_K."""
         fitted_as = self._fitted_as(term)
-        earlier = self._regressions[fitted_as][repeat] if len(self.design.members) > 1 else []
+        earlier = self._regressions[fitted_as][repeat] if len(self.layout.members) > 1 else []
         loss, group = term
         if group is None:
             return [*earlier, loss.values]
         mask = group.mask
-        return [
-            *(earlier if fitted_as[1] else [each * mask for each in earlier]),
-            loss.values * mask,
-        ]
+        earlier = earlier if fitted_as[1] else [each * mask for each in earlier]
+        return [*earlier, loss.values * mask]
 
     def mean(self, term: Term) -> float:
         total = 0.0
-        for repeat, shares in enumerate(self.shares):
-            levels = self.levels(term, repeat)
+        for at, repeat in enumerate(self.repeats):
+            shares, levels = repeat.shares, self.levels(term, at)
             total += sum(float(a @ level) for a, level in zip(shares, levels, strict=True))
             total -= sum(float(a @ level) for a, level in zip(shares[1:], levels, strict=False))
-        return total / len(self.shares)
+        return total / len(self.repeats)
 
     def fold_sums(self, quantity: Quantity, repeat: int, fold: int) -> FloatArray:
         """One fold's part of each block's mean of each term; the first row holds its mass."""
-        rows = np.flatnonzero(self.splits[repeat][1] == fold)
-        shares = np.array([a[rows] for a in self.shares[repeat]])
+        rows = np.flatnonzero(self.repeats[repeat].folds == fold)
+        shares = np.array([a[rows] for a in self.repeats[repeat].shares])
         sums = [[shares[0].sum(), *[self.target_share[rows].sum()] * (len(shares) - 1)]]
         for term in self.terms(quantity):
             levels = np.array([level[rows] for level in self.levels(term, repeat)])
@@ -179,12 +201,12 @@ class CrossFit:
             share, means = means[-1], means[:-1] / means[-1]
             value, gradient = quantity.combine(means)
             gradient = np.append(gradient, -gradient @ means) / share
-        return Linearised(float(value), means, terms, gradient)
+        return Linearised(quantity, float(value), means, terms, gradient)
 
     def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:
         """L_1, then each L_k - L_{k-1}, of the linearised loss."""
         self.fit(linear.terms)
-        levels: list[Any] = [0.0] * len(self.design.members)
+        levels: list[Any] = [0.0] * len(self.layout.members)
         for term, slope in zip(linear.terms, linear.gradient, strict=True):
             if slope:
                 parts = self.levels(term, repeat)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -12,40 +11,8 @@ from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import FEW_LEVELS, Column, fingerprint
 from ..data.errors import InputError
 from ..learning.learners import fit_learner, is_classifier
-from ..runtime.cache import Cache
-from .layout import Layout
+from .problem import Learner, Problem
 from .quantity import Loss
-
-# The weights exist to undo the regression's shrinkage, so they are shrunk less than it.
-PROPENSITY_LOOSENESS = 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class Learner:
-    """A user's estimator, or None for the default, under the name of its argument."""
-
-    estimator: Any
-    role: str
-    looseness: float = 1.0
-
-    @cached_property
-    def fingerprint(self) -> bytes:
-        return fingerprint(cloudpickle.dumps(self.estimator), self.looseness)
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """All that a fold needs; it travels whole to a worker."""
-
-    design: Layout
-    in_target: BoolArray
-    y: FloatArray | None
-    weights: FloatArray | None
-    clusters: IntArray | None
-    outcome_learner: Learner
-    propensity_learner: Learner
-    seed: int
-    cache: Cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +24,13 @@ class FoldFit:
     regressions: list[list[FloatArray]]
 
 
-def fit_fold(job: Job, losses: Sequence[Loss], order: IntArray, held_out: BoolArray) -> FoldFit:
-    design = job.design
-    active = np.logical_or.reduce([job.in_target, *design.members])
-    fold = _Fold(job, order[(active & ~held_out)[order]], np.flatnonzero(active & held_out))
-    weights = [fold.weight(block) for block in range(1, len(design.members))]
+def fit_fold(
+    problem: Problem, losses: Sequence[Loss], order: IntArray, held_out: BoolArray
+) -> FoldFit:
+    layout = problem.layout
+    active = np.logical_or.reduce([problem.layout.in_target, *layout.members])
+    fold = _Fold(problem, order[(active & ~held_out)[order]], np.flatnonzero(active & held_out))
+    weights = [fold.weight(block) for block in range(1, len(layout.members))]
     return FoldFit(fold.test, weights, [fold.regressions(loss) for loss in losses])
 
 
@@ -77,33 +46,36 @@ def cells_of(columns: Sequence[Column]) -> IntArray | None:
 
 
 class _Fold:
-    def __init__(self, job: Job, train: IntArray, test: IntArray) -> None:
-        self.job, self.design, self.train, self.test = job, job.design, train, test
-        blocks = range(len(self.design.members))
-        self._given = [self.design.given(block) for block in blocks]
+    def __init__(self, problem: Problem, train: IntArray, test: IntArray) -> None:
+        self.problem, self.layout, self.train, self.test = problem, problem.layout, train, test
+        self.fitting = problem.fitting
+        blocks = range(len(self.layout.members))
+        self._given = [self.layout.given(block) for block in blocks]
         self._cells = [cells_of(columns) for columns in self._given]
         self._learn_from = [
-            self._among(rows, block) for block, rows in enumerate(job.design.members)
+            self._among(rows, block) for block, rows in enumerate(problem.layout.members)
         ]
         # With three blocks or more, the next regression learns from this one's fitted values.
         self._scope = np.concatenate([test, train]) if len(blocks) > 2 else test
-        members = [rows[self._scope] for rows in self.design.members]
+        members = [rows[self._scope] for rows in self.layout.members]
         self._needed = [np.flatnonzero(members[block] | members[block - 1]) for block in blocks]
         self._rows = [self._scope[needed] for needed in self._needed]
-        self._is_unshared = [not (rows ^ job.in_target).any() for rows in self.design.members]
+        self._is_unshared = [
+            not (rows ^ problem.layout.in_target).any() for rows in self.layout.members
+        ]
 
     def _among(self, rows: BoolArray, block: int) -> IntArray:
         found = self.train[rows[self.train]]
         if not len(found):
             raise InputError(
-                f'One fold holds every row that can estimate block "{self.design.names[block]}", '
+                f'One fold holds every row that can estimate block "{self.layout.names[block]}", '
                 "so none is left to learn from. Spread each population over at least two folds."
             )
         return found
 
     def weight(self, block: int) -> FloatArray:
         """P(target | z) / P(R_k | z), from P(target | z) and the target's chance to be in R_k."""
-        target, members = self.job.in_target, self.design.members[block]
+        target, members = self.layout.in_target, self.layout.members[block]
         either = target | members
         at = self.test[either[self.test]]
         pool = self._among(either, block)
@@ -117,18 +89,18 @@ class _Fold:
 
     def _chance(self, block: int, event: BoolArray, rows: IntArray, at: IntArray) -> FloatArray:
         y = event[rows].astype(float)
-        return self._mean(self.job.propensity_learner, block, rows, y, at, True)[0].clip(0, 1)
+        return self._mean(self.fitting.propensity_learner, block, rows, y, at, True)[0].clip(0, 1)
 
     def regressions(self, loss: Loss) -> list[FloatArray]:
-        last = len(self.design.members) - 1
+        last = len(self.layout.members) - 1
         fitted: list[FloatArray] = []
         for block in range(last, 0, -1):
             rows = self._learn_from[block]
             if block == last:
                 response = loss.values[rows]
             else:
-                response = fitted[0][len(self.test) :][self.design.members[block][self.train]]
-            if block == last and self.design.derives and loss.slope is not None:
+                response = fitted[0][len(self.test) :][self.layout.members[block][self.train]]
+            if block == last and self.layout.derives and loss.slope is not None:
                 mean, left_out = self._derive(loss)
             elif block == last and loss.root is not None and self._splits_squares:
                 mean, left_out = self._bias_then_noise(loss.root[self._learn_from[last]])
@@ -146,15 +118,17 @@ class _Fold:
 
     def _constant(self, loss: Loss) -> float:
         """The same in every fold, so that it cancels from the estimate and from its variance."""
-        rows = np.flatnonzero(self.design.members[-1])
+        rows = np.flatnonzero(self.layout.members[-1])
         return float(np.average(loss.values[rows], weights=self._weights(rows)))
 
     @cached_property
     def _event_chance(self) -> tuple[FloatArray, FloatArray | None]:
-        assert self.job.y is not None
-        last = len(self.design.members) - 1
+        assert self.layout.event is not None
+        last = len(self.layout.members) - 1
         rows, at = self._learn_from[last], self._rows[last]
-        return self._mean(self.job.outcome_learner, last, rows, self.job.y[rows], at, True)
+        return self._mean(
+            self.fitting.outcome_learner, last, rows, self.layout.event[rows], at, True
+        )
 
     def _derive(self, loss: Loss) -> tuple[FloatArray, FloatArray | None]:
         """The mean loss that follows from the one fit of P(y | x)."""
@@ -168,12 +142,12 @@ class _Fold:
 
     @property
     def _splits_squares(self) -> bool:
-        is_default = self.job.outcome_learner.estimator is None
+        is_default = self.fitting.outcome_learner.estimator is None
         return is_default and self._cells[-1] is None
 
     def _bias_then_noise(self, errors: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-        """A mean squared error as a squared mean plus a variance: each is far easier to learn."""
-        learner, last = self.job.outcome_learner, len(self.design.members) - 1
+        """E[e^2 | z] = b^2 + E[(e - b)^2 | z], with b = E[e | z]: each is far easier to learn."""
+        learner, last = self.fitting.outcome_learner, len(self.layout.members) - 1
         rows, at = self._learn_from[last], self._rows[last]
         bias, own_bias = self._mean(learner, last, rows, errors, np.concatenate([at, rows]), False)
         known = bias[len(at) :] if own_bias is None else own_bias
@@ -183,15 +157,15 @@ class _Fold:
     def _regress(
         self, block: int, response: FloatArray, loss: Loss | None
     ) -> tuple[FloatArray, FloatArray | None]:
-        learner, rows, at = self.job.outcome_learner, self._learn_from[block], self._rows[block]
+        learner, rows, at = self.fitting.outcome_learner, self._learn_from[block], self._rows[block]
         binary = bool(((response == 0) | (response == 1)).all())
-        if is_classifier(learner.estimator) and not binary and self.design.derives:
+        if is_classifier(learner.estimator) and not binary and self.layout.derives:
             # The classifier has fitted the outcome; earlier blocks need a regressor.
             learner = Learner(None, learner.role)
         mean, left_out = self._mean(learner, block, rows, response, at, binary)
         cells = self._cells[block]
         by_outcome = cells is not None and learner.estimator is None and block == 1
-        if by_outcome and self.design.outcome_block == 0 and loss and loss.slope is not None:
+        if by_outcome and self.layout.outcome_block == 0 and loss and loss.slope is not None:
             assert cells is not None
             assert loss.if_not is not None
             if cells[rows].min() == cells[rows].max():
@@ -201,8 +175,12 @@ class _Fold:
                 mean = np.where(cells[at] == cells[rows[0]], mean, guess)
         return mean, left_out
 
+    @cached_property
+    def _sources_end(self) -> int:
+        return len(self.layout.in_target) - int(self.layout.in_target[::-1].argmin())
+
     def _weights(self, rows: IntArray) -> FloatArray:
-        return np.ones(len(rows)) if self.job.weights is None else self.job.weights[rows]
+        return self.problem.sampling.weights[rows]
 
     def _mean(
         self,
@@ -214,7 +192,7 @@ class _Fold:
         binary: bool,
     ) -> tuple[FloatArray, FloatArray | None]:
         """The mean of `y` given the blocks before `block`, at the rows `at`."""
-        job, columns, cells = self.job, self._given[block], self._cells[block]
+        fitting, columns, cells = self.fitting, self._given[block], self._cells[block]
         if y.min() == y.max():
             return np.full(len(at), y[0]), y if learner.estimator is None else None
         weights = self._weights(rows)
@@ -226,10 +204,15 @@ class _Fold:
             )
             means = np.where(sizes > 0, sums / sizes.clip(1e-300), sums.sum() / sizes.sum())
             return means[cells[at]], None
-        clusters = None if job.clusters is None else job.clusters[rows]
-        settings = learner.fingerprint, job.seed, binary
-        key = fingerprint(*settings, *(c.fingerprint for c in columns), rows, y, weights, clusters)
-        if (fitted := job.cache.get(key)) is None:
+        clusters = self.problem.sampling.clusters
+        clusters = None if clusters is None else clusters[rows]
+        # A fit on the sources alone is the same whatever target follows them in the table.
+        learns_from_target = self.layout.in_target[rows].any()
+        stop = len(self.layout.in_target) if learns_from_target else self._sources_end
+        known = [column.fingerprint(stop) for column in columns]
+        settings = learner.fingerprint, fitting.seed, binary
+        key = fingerprint(*settings, *known, rows, y, weights, clusters)
+        if (fitted := fitting.cache.get(key)) is None:
             fitted = fit_learner(
                 learner.estimator,
                 columns,
@@ -237,12 +220,12 @@ class _Fold:
                 y,
                 weights,
                 binary=binary,
-                seed=job.seed,
+                seed=fitting.seed,
                 role=learner.role,
                 clusters=clusters,
                 looseness=learner.looseness,
             )
-            job.cache.put(key, fitted, len(cloudpickle.dumps(fitted)))
+            fitting.cache.put(key, fitted, len(cloudpickle.dumps(fitted)))
         return fitted.predict(columns, at), fitted.left_out if learner.estimator is None else None
 
 
@@ -255,6 +238,8 @@ def _as_far_as_trusted(
 ) -> FloatArray:
     """Shrink a regression toward a constant by how well it predicts left-out rows.
 
+    Its deviations are multiplied by min(1, (c / v) (1 - var(c) / c^2)), and by 0 where that is
+    negative: c is the covariance of the left-out predictions with the response, v their variance.
     Where a block is not shared its weight is known to be 1, so this cannot bias the estimate; it
     keeps a fit on a few target rows from adding more noise than it removes.
     """

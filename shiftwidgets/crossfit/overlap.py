@@ -1,130 +1,83 @@
-"""How well the rows that estimate a block cover the target."""
-
-from dataclasses import dataclass
+"""The overlap check on one block of a cross-fit."""
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray
-from ..data.columns import Column
-from ..data.errors import listing
-from ..data.notes import Note, Topic
+from ..data.arrays import FloatArray, chunks
+from ..data.groups import Group
+from ..data.notes import Note
+from ..data.schema import new_levels_note, schema_of
+from ..data.survey import effective_size
+from ..inference.overlap import Overlap, Uncovered, unmatched_rows
+from ..learning.support import fit_support
 from .fits import CrossFit
+from .influence import Expansion
 
-_NOTABLE_SHARE = 0.05
 
+class BlockOverlap:
+    """How well the rows that estimate a later block cover the target, and each group of it."""
 
-@dataclass(frozen=True, eq=False)
-class Overlap:
-    """The overlap in one block after the first.
+    def __init__(self, fit: CrossFit, block: int) -> None:
+        self._fit, self.block, self.name = fit, block, fit.layout.names[block]
+        layout, weight, own = fit.layout, fit.mean_weight(block), fit.own_share(block)
+        is_source = layout.members[block] & ~fit.in_target
+        self._has_own_rows, self._target = own > 0, np.flatnonzero(fit.in_target)
+        # The target's own rows vouch for its outcomes, so sources may be sampled on the outcome.
+        outcome = layout.outcome.name if layout.outcome and own else None
+        self._columns = [column for column in layout.given(block) if column.name != outcome]
+        self._sources = fit.repeats[0].order[is_source[fit.repeats[0].order]]
+        self._support = None
+        if len(self._sources) and self._columns:
+            self._support = fit_support(self._columns, self._sources, fit.row_weights)
+        mass = float(np.mean([repeat.shares[block].sum() for repeat in fit.repeats]))
+        self._unmatched = unmatched_rows(weight[self._target], fit.row_weights[self._target], mass)
+        self._found: dict[Group | None, tuple[Uncovered, Uncovered]] = {}
+        odds = (fit.row_weights * weight / (1 - own * weight).clip(1e-6))[is_source]
+        self.largest_share = float(odds.max() / odds.sum()) if odds.any() else 0.0
+        self.whole = Overlap(self.uncovered(None), len(odds), effective_size(odds), own > 0)
 
-    `effective_n` is the Kish size of the sources once weighted to resemble the target.
-    `uncovered` lists the target rows that no row of the block stands in for, and `missing_mass`
-    is the share of the target that the weights fail to account for.
-    """
+    def uncovered(self, group: Group | None) -> Uncovered:
+        """The part of a group that the sources do not cover."""
+        return self._check(group)[0]
 
-    block: int
-    name: str
-    n_sources: int
-    effective_n: float
-    largest_share: float
-    uncovered: IntArray
-    uncovered_share: float
-    missing_mass: float
-    remarks: tuple[str, ...]
+    def _check(self, group: Group | None) -> tuple[Uncovered, Uncovered]:
+        """What the sources do not cover, and what no row of the block does."""
+        if group not in self._found:
+            inside = slice(None) if group is None else group.mask[self._target]
+            rows = self._target[inside]
+            weights = self._fit.row_weights[rows] / self._fit.row_weights[rows].sum()
+            unmatched, outside = float(weights @ self._unmatched[inside]), Uncovered()
+            if self._support is not None:
+                parts = chunks(len(rows), len(self._columns))
+                sums = [self._support.sums(self._columns, rows[c], weights[c]) for c in parts]
+                fields = schema_of(self._columns)
+                outside = self._support.uncovered(np.sum(sums, 0), effective_size(weights), fields)
+            by_any_row = Uncovered() if self._has_own_rows else outside
+            self._found[group] = outside.or_unmatched(unmatched), by_any_row.or_unmatched(unmatched)
+        return self._found[group]
 
-    @property
-    def is_poor(self) -> bool:
-        kept = self.effective_n / self.n_sources if self.n_sources else 1.0
-        thin = kept < 0.02 or (kept < 0.1 and self.effective_n < 30)
-        return thin or max(self.uncovered_share, self.missing_mass) > 2 * _NOTABLE_SHARE
+    def allowance(self, expansion: Expansion) -> FloatArray | float:
+        """Each row's part of the allowance for an uncovered share."""
+        fit, group = self._fit, expansion.linear.quantity.group
+        uncovered = self._check(group)[1]
+        if not uncovered.share:
+            return 0.0
+        rows, level = fit.layout.members[self.block], sum(expansion.steps[: self.block + 1])
+        if group is not None:
+            # A group's linearised loss is its own divided by the group's share.
+            uncovered = Uncovered(uncovered.share * float(fit.target_share @ group.mask))
+            rows = rows & group.mask
+            if rows.sum() < 2:
+                rows, level = fit.layout.members[-1], expansion.linear.loss
+        weights = fit.row_weights * rows
+        return uncovered.allowance(np.sqrt(weights / weights.sum()) * level)
 
     def notes(self) -> list[Note]:
-        notes = [Note(Topic.OVERLAP, remark, serious=True) for remark in self.remarks]
-        if self.is_poor:
-            text = f'Poor overlap in block "{self.name}".'
-            if self.n_sources:
-                text += (
-                    f" Weighted to resemble the target, the {self.n_sources:,} source rows have an "
-                    f"effective sample size of {self.effective_n:,.0f}."
-                )
-            if (lacking := max(self.uncovered_share, self.missing_mass)) > _NOTABLE_SHARE:
-                text += (
-                    f" About {lacking:.0%} of the target has no similar rows to learn from; the "
-                    "interval is widened, but that part is extrapolated."
-                )
-            notes.append(Note(Topic.OVERLAP, text, serious=True))
+        notes = self.whole.notes(f' in block "{self.name}"')
+        for column in (self._columns[at] for at in (self._support.holes if self._support else ())):
+            codes = column.values[self._target]
+            is_new = ~np.isin(codes, column.values[self._sources]) & ~np.isnan(codes)
+            if column.levels is not None and is_new.any():
+                names = [column.levels[int(code)] for code in np.unique(codes[is_new])]
+                share = float(self._fit.target_share[self._target] @ is_new)
+                notes.append(new_levels_note(column.name, names, share))
         return notes
-
-
-def overlaps_of(fit: CrossFit) -> list[Overlap]:
-    target = fit.job.in_target
-    blocks = enumerate(fit.design.members)
-    return [_overlap(fit, block) for block, rows in blocks if block and (rows ^ target).any()]
-
-
-def mean_weight(fit: CrossFit, block: int) -> FloatArray:
-    return np.mean([weights[block - 1] for weights in fit.weights], axis=0)
-
-
-def own_share(fit: CrossFit, block: int) -> float:
-    """The share of the target that is itself among the block's rows."""
-    return float(fit.target_share @ fit.design.members[block])
-
-
-def _overlap(fit: CrossFit, block: int) -> Overlap:
-    target, members = fit.job.in_target, fit.design.members[block]
-    sources = members & ~target
-    weight = mean_weight(fit, block)
-    own = own_share(fit, block)
-    odds = fit.row_weights[sources] * weight[sources] / (1 - own * weight[sources]).clip(1e-6)
-    total = odds.sum()
-    # A weight of h says that about h target rows lean on one row. Where h target rows each have
-    # a weight over h, fewer than one row stands in for all of them.
-    ranked = np.sort(weight[target])[::-1]
-    leaning = int((ranked > np.arange(1, len(ranked) + 1) + 1).sum())
-    uncovered = target & (weight >= ranked[leaning - 1]) if leaning else np.zeros_like(target)
-    remarks = []
-    ours, theirs = np.flatnonzero(target), np.flatnonzero(sources)
-    for column in fit.design.given(block) if len(theirs) else []:
-        outside, remark = _only_in_target(column, ours, theirs, fit.target_share)
-        if remark:
-            remarks.append(remark)
-            uncovered[ours[outside]] |= not own
-    mass = float(np.mean([shares[block].sum() for shares in fit.shares]))
-    return Overlap(
-        block,
-        fit.design.names[block],
-        int(sources.sum()),
-        float(total**2 / (odds @ odds)) if total > 1e-100 else 0.0,
-        float(odds.max() / total) if total > 1e-100 else 0.0,
-        np.flatnonzero(uncovered),
-        float(fit.target_share @ uncovered),
-        1 - mass if mass < 0.4 else 0.0,
-        tuple(remarks[:5]),
-    )
-
-
-def _only_in_target(
-    column: Column, target: IntArray, sources: IntArray, share: FloatArray
-) -> tuple[BoolArray, str]:
-    """Which target rows have a level, range or gap that no source row has, and a remark."""
-    values, seen = column.values[target], column.values[sources]
-    gaps = np.isnan(values) & ~np.isnan(seen).any()
-    if column.levels is None:
-        low, high = np.fmin.reduce(seen), np.fmax.reduce(seen)
-        outside = (values < low) | (values > high) | gaps
-        what = f"values outside the sources' range ({low:g} to {high:g})"
-        # A few rows fall outside a small sample's range by chance.
-        notable = 0.0 if low == high else _NOTABLE_SHARE + 6 / len(seen)
-        what = "gaps, which the sources lack," if (gaps == outside).all() else what
-    else:
-        present = np.zeros(len(column.levels) + 1, dtype=bool)
-        present[np.fmax(seen + 1, 0).astype(int)] = True
-        slots = np.fmax(values + 1, 0).astype(int)
-        outside = ~present[slots]
-        names = [("(missing)", *column.levels)[slot] for slot in np.unique(slots[outside])]
-        what, notable = f"{listing(names, 3)}, which no source row has,", 0.0
-    part = share[target[outside]].sum()
-    if part <= notable:
-        return outside, ""
-    return outside, f'Poor overlap: column "{column.name}" has {what} in {part:.1%} of the target.'

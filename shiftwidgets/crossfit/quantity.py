@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data.arrays import FloatArray
 from ..data.groups import Group
+from ..data.outcome import Outcome
 from ..inference.estimate import UNBOUNDED
 from ..inference.intervals import Uncertainty
 
@@ -42,9 +43,13 @@ class Loss:
         return Loss(np.broadcast_to(1.0, n_rows))
 
 
+def zeros_and_ones(n_rows: int) -> tuple[FloatArray, FloatArray]:
+    return np.broadcast_to(0.0, n_rows), np.broadcast_to(1.0, n_rows)
+
+
 def zero_missing(values: FloatArray) -> FloatArray:
-    gaps = np.isnan(values)
-    return np.where(gaps, 0.0, values) if gaps.any() else values
+    missing = np.isnan(values)
+    return np.where(missing, 0.0, values) if missing.any() else values
 
 
 Combine = Callable[[FloatArray], tuple[float, FloatArray]]
@@ -72,6 +77,12 @@ def mean_of(loss: Loss, bounds: tuple[float, float]) -> Quantity:
     return Quantity((loss,), lambda means: (means[0], np.ones(1)), bounds)
 
 
+def outcome_mean(outcome: Outcome) -> Quantity:
+    values = zero_missing(outcome.values)
+    loss = Loss(values, *zeros_and_ones(len(values))) if outcome.kind == "binary" else Loss(values)
+    return mean_of(loss, outcome.bounds)
+
+
 def ratio_of(part: Loss, whole: Loss, bounds: tuple[float, float] = (0.0, 1.0)) -> Quantity:
     """The ratio of two means."""
 
@@ -89,10 +100,8 @@ def contrast(first: Quantity, second: Quantity, log_ratio: bool = False) -> Quan
     split = len(first.losses)
 
     def combine(means: FloatArray) -> tuple[float, FloatArray]:
-        (a, gradient_a), (b, gradient_b) = (
-            first.combine(means[:split]),
-            second.combine(means[split:]),
-        )
+        a, gradient_a = first.combine(means[:split])
+        b, gradient_b = second.combine(means[split:])
         if not log_ratio:
             return a - b, np.concatenate([gradient_a, -gradient_b])
         if not (a > 0 and b > 0):

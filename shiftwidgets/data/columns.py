@@ -1,7 +1,7 @@
 """A feature column as numbers or as levels."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,11 @@ import pandas as pd
 import xxhash
 from pandas.api import types
 
-from .arrays import FloatArray
+from .arrays import FloatArray, IntArray
 from .errors import InputError, listing
 from .labels import Labels, read_labels
 from .notes import Note, Topic
-from .text import NUMBER_GAPS, TRUTH, days_since_1970, parse_dates, parse_numbers
+from .text import MISSING_AMONG_NUMBERS, TRUTH, days_since_1970, parse_dates, parse_numbers
 
 # Text with no more values than this may be a set of codes, such as "1", "2", "3+".
 FEW_LEVELS = 20
@@ -23,7 +23,7 @@ _PROBABILITY_CLIP = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, or positions in `levels` (-1 for a level outside them). NaN is a gap."""
+    """Numbers, or positions in `levels` (-1 for a level outside them). NaN is a missing value."""
 
     name: Hashable
     values: FloatArray
@@ -31,6 +31,7 @@ class Column:
     notes: tuple[Note, ...] = ()
     is_probability: bool = False
     is_prediction: bool = False
+    _fingerprints: dict[int, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of_labels(cls, labels: Labels) -> "Column":
@@ -45,12 +46,28 @@ class Column:
         clipped = self.values.clip(_PROBABILITY_CLIP, 1 - _PROBABILITY_CLIP)
         return np.log(clipped / (1 - clipped))
 
-    @cached_property
-    def fingerprint(self) -> bytes:
-        """Equal for columns that a learner cannot tell apart."""
-        return fingerprint(
-            self.name, self.values, self.levels, self.is_probability, self.is_prediction
-        )
+    def fingerprint(self, stop: int) -> bytes:
+        """Equal for columns whose rows before `stop` a learner cannot tell apart."""
+        if stop not in self._fingerprints:
+            kind = self.name, self.levels, self.is_probability, self.is_prediction
+            self._fingerprints[stop] = fingerprint(*kind, self.values[:stop])
+        return self._fingerprints[stop]
+
+
+def take(columns: Sequence[Column], rows: IntArray | slice) -> list[Column]:
+    return [replace(column, values=column.values[rows]) for column in columns]
+
+
+def stack(ours: Sequence[Column], theirs: Sequence[Column]) -> list[Column]:
+    """The columns of one table above those of another that was read like it."""
+    stacked = []
+    for first, second in zip(ours, theirs, strict=True):
+        values, levels = np.append(first.values, second.values), first.levels
+        if levels is not None and (second.values < 0).any():
+            values[len(first.values) :][second.values < 0] = len(levels)
+            levels = (*levels, "(other)")
+        stacked.append(Column(first.name, values, levels, is_probability=first.is_probability))
+    return stacked
 
 
 def fingerprint(*parts: object) -> bytes:
@@ -99,25 +116,6 @@ def read_numbers(series: pd.Series, role: str) -> FloatArray:
     return column.values
 
 
-def read_weights(series: pd.Series, role: str = "weights") -> FloatArray:
-    weights = read_numbers(series, role)
-    for bad, what in ((np.isnan(weights), "is empty"), (weights < 0, "is negative")):
-        if bad.any():
-            raise InputError(
-                f'{role}: column "{series.name}" {what} in {bad.sum():,} rows. '
-                "Give every row a weight of zero or more, or drop those rows."
-            )
-    if not weights.any():
-        raise InputError(f'{role}: column "{series.name}" is zero in every row.')
-    return weights
-
-
-def kish_scaled(weights: FloatArray) -> FloatArray:
-    """The weights, rescaled to sum to their effective sample size."""
-    relative = weights / weights.max()
-    return relative * (relative.sum() / (relative @ relative))
-
-
 def _native_numbers(series: pd.Series) -> FloatArray | None:
     if series.dtype == np.float64:
         return series.to_numpy()
@@ -138,8 +136,8 @@ def _native_numbers(series: pd.Series) -> FloatArray | None:
 
 def _label_numbers(labels: Labels, as_codes: bool) -> FloatArray | None:
     """The number that each label stands for, or None if the labels are levels."""
-    present = np.array([key not in NUMBER_GAPS for key in labels.keys], dtype=bool)
-    keys = [key for key in labels.keys if key not in NUMBER_GAPS]
+    present = np.array([key not in MISSING_AMONG_NUMBERS for key in labels.keys], dtype=bool)
+    keys = [key for key in labels.keys if key not in MISSING_AMONG_NUMBERS]
     numbers = np.full(len(present), np.nan)
     # One letter alone ("F", "T") is as likely a sex or a stage as a truth value.
     lone_letter = len(keys) == 1 and keys[0] in ("f", "t", "n")

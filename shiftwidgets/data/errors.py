@@ -1,7 +1,8 @@
 """What goes wrong with an input, and the checks that every entry point shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,11 +17,24 @@ class ShiftWarning(UserWarning):
     """A result was computed, and must be read with the caution that the message gives."""
 
 
+def first_few(texts: Sequence[str], most: int, separator: str = ", ") -> str:
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message."""
-    quoted = [f'"{item}"' for item in items]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    return first_few([f'"{item}"' for item in items], most)
+
+
+def check_choice(name: str, value: Any, choices: Iterable[Any], default: int | None = None) -> Any:
+    """`value`, which must be among the choices. None gives the one at `default`, if any."""
+    options = list(choices)
+    if value is None and default is not None:
+        return options[default]
+    if value not in options:
+        raise InputError(f"{name} must be one of {listing(options, 20)}; got {value!r}.")
+    return value
 
 
 def check_fraction(name: str, value: object) -> float:

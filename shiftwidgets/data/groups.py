@@ -12,6 +12,8 @@ from .labels import MAX_GROUPS, Labels, read_labels
 from .table import find_columns
 
 OVERALL = "all"
+# What is published about a set of people rests on at least this many.
+MIN_CELL = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Group:
 
 
 def read_groups(frame: pd.DataFrame, by: Any) -> list[Group]:
-    """A group, named "column=value", for each value and for the gaps of each column."""
+    """A group, named "column=value", for each value and for the missing values of each column."""
     groups = []
     for column in find_columns(frame, by, "by"):
         labels = read_labels(frame[column], MAX_GROUPS)

@@ -10,7 +10,7 @@ import pandas as pd
 from .arrays import IntArray
 from .errors import InputError, listing
 from .notes import Note, Topic
-from .text import GAPS, label_key
+from .text import MISSING_WORDS, label_key
 
 MAX_GROUPS = 200
 # Marks beside letters, and markup. Not signs or marks among digits: "A+", "1.5" and "<5" are real.
@@ -19,7 +19,7 @@ _PUNCTUATION = re.compile(r"</?[a-z]+ ?/?>|[*_'\"]|(?<=[^\W\d])(?:[ ./-]+(?=[^\W
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Each row's position in `names`, or -1 for a gap. `keys` are the names without spelling."""
+    """Each row's position in `names`, or -1 if missing. `keys` are the names without spelling."""
 
     column: Hashable
     codes: IntArray
@@ -53,7 +53,7 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
     counts = np.bincount(raw_codes + 1, minlength=len(values) + 1)[1:]
     variants: dict[str, list[object]] = {}
     for at in np.argsort(-counts, kind="stable").tolist():
-        if spelled[at] not in GAPS:
+        if spelled[at] not in MISSING_WORDS:
             variants.setdefault(spelled[at], []).append(values[at])
     if most is not None and len(variants) > most:
         raise _too_many(series.name, len(variants), most, role)

@@ -1,7 +1,9 @@
 """The outcome: an event, one of several classes, or a measurement."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,9 +12,10 @@ import pandas as pd
 from .arrays import FloatArray
 from .columns import FEW_LEVELS, Column, read_column, read_numbers
 from .errors import InputError, listing
+from .groups import MIN_CELL
 from .labels import read_labels
 from .notes import Note
-from .text import NUMBER_GAPS, TRUTH, label_key
+from .text import MISSING_AMONG_NUMBERS, TRUTH, label_key
 
 MAX_CLASSES = 1000
 
@@ -34,6 +37,19 @@ class Outcome:
     def column(self) -> Column:
         return Column(self.name, self.values, self.classes if self.kind == "multiclass" else None)
 
+    def require_mean(self) -> None:
+        if self.kind == "multiclass":
+            raise InputError(
+                f'outcome: column "{self.name}" holds the classes {listing(self.classes)}, which '
+                "have no mean. Name the one to count with positive=."
+            )
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The range of its mean."""
+        self.require_mean()
+        return (0.0, 1.0) if self.kind == "binary" else evident_bounds(self.values)
+
     def value_of(self, label: object) -> float:
         """How `values` would hold a label, such as a model's; NaN for an unknown one."""
         key = label_key(label)
@@ -43,6 +59,20 @@ class Outcome:
         if key not in keys:
             return np.nan
         return float(key == keys[-1] if self.kind == "binary" else keys.index(key))
+
+
+def evident_bounds(values: FloatArray) -> tuple[float, float]:
+    """The range of something known only by its values. An extreme that many share ends a scale."""
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    floor = 0.0 if low >= 0 else -math.inf
+    ceiling = 1.0 if low >= 0 and high <= 1 else 0.0 if high <= 0 else math.inf
+    many = (
+        max(MIN_CELL, int(np.count_nonzero(~np.isnan(values))) // 200) if low < high else math.inf
+    )
+    return (
+        low if np.count_nonzero(values == low) >= many else floor,
+        high if np.count_nonzero(values == high) >= many else ceiling,
+    )
 
 
 def read_outcome(
@@ -64,8 +94,8 @@ def read_outcome(
         raise InputError(f'outcome: column "{series.name}" is empty in every row.')
     if seen.tolist() == [1] and column.levels is None and np.isnan(column.values).any():
         raise InputError(
-            f'outcome: column "{series.name}" holds only events and gaps, so a gap may mean "no" '
-            'or "not known". Fill in the rows without the event.'
+            f'outcome: column "{series.name}" holds only events and empty cells, which may '
+            'mean "no" or "not known". Fill in the rows without the event.'
         )
     if column.levels is None and (np.isin(seen, (0, 1)).all() or seen.tolist() == [-1, 1]):
         event = _truth_of(positive, series.name)
@@ -94,8 +124,8 @@ def _refuse_numbers_with_stray_text(series: pd.Series, levels: Sequence[str], ev
 def _read_classes(series: pd.Series, positive: Any, model_classes: Sequence[Any] | None) -> Outcome:
     labels = read_labels(series, MAX_CLASSES, "classes")
     # "none" is a class; "unknown" is a missing outcome, not an absent event.
-    gaps = NUMBER_GAPS - {"none", "-", label_key(positive)}
-    real = [at for at, key in enumerate(labels.keys) if key not in gaps]
+    missing = MISSING_AMONG_NUMBERS - {"none", "-", label_key(positive)}
+    real = [at for at, key in enumerate(labels.keys) if key not in missing]
     names = [labels.names[at] for at in real]
     lookup = np.full(len(labels.keys) + 1, np.nan)
     lookup[real] = np.arange(len(real))

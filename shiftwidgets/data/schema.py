@@ -34,11 +34,7 @@ class Field:
         unseen = [name for name, at in zip(labels.names, lookup, strict=False) if at < 0]
         notes = labels.notes
         if unseen:
-            text = (
-                f'Column "{self.name}" has {listing(unseen, 3)} in {np.mean(values < 0):.1%} of '
-                "the target's rows, and the source has no such level."
-            )
-            notes = (*notes, Note(Topic.OVERLAP, text, serious=True))
+            notes = (*notes, new_levels_note(self.name, unseen, float(np.mean(values < 0))))
         return Column(self.name, values, self.levels, notes)
 
 
@@ -48,3 +44,11 @@ def schema_of(columns: Sequence[Column]) -> tuple[Field, ...]:
 
 def read_like(frame: pd.DataFrame, schema: Sequence[Field], role: str = "features") -> list[Column]:
     return [field.read(frame[find_column(frame, field.name, role)]) for field in schema]
+
+
+def new_levels_note(column: Hashable, levels: Sequence[str], share: float) -> Note:
+    text = (
+        f'Poor overlap: column "{column}" has {listing(levels, 3)} in {share:.1%} of the target, '
+        "and the source has too few such rows, or none."
+    )
+    return Note(Topic.OVERLAP, text, serious=True)

@@ -65,3 +65,13 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, Iterable) and not isinstance(value, str) and not hasattr(value, "fit"):
         return list(value)
     return [value]
+
+
+def column_if_present(frame: pd.DataFrame, name: Any) -> Hashable:
+    """The frame's own label for `name`, or None."""
+    try:
+        return None if name is None else find_column(frame, name)
+    except InputError:
+        if not isinstance(name, Hashable):
+            raise
+        return None

@@ -1,4 +1,4 @@
-"""Values as people type them: spellings, gaps, numbers and dates."""
+"""Values as people type them: spellings, missing values, numbers and dates."""
 
 import math
 import re
@@ -11,9 +11,9 @@ import pandas as pd
 from .arrays import FloatArray
 from .errors import InputError, listing
 
-GAPS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
-# Among labels these may be real ("NA" is Namibia, "none" a level); among numbers they are gaps.
-NUMBER_GAPS = GAPS | {
+MISSING_WORDS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+# Among labels these may be real ("NA" is Namibia, "none" a level); among numbers, never.
+MISSING_AMONG_NUMBERS = MISSING_WORDS | {
     *("na", "n.a.", "none", "missing", "unknown", "?", ".", "..", "-", "--", "–", "—"),
     *("#value!", "#div/0!", "#num!", "#null!", "#ref!"),
 }

@@ -62,7 +62,11 @@ def cohort(n_target: int = 50, random_state: int = 0) -> pd.DataFrame:
 
 
 def cohort_shift() -> Shift:
-    """The grid that is true of `cohort`."""
+    """The grid that is true of `cohort`.
+
+    >>> cohort_shift().shared["lab"]
+    ('urban',)
+    """
     return Shift(
         blocks={"baseline": ["age", "sex", "partners"], "lab": ["marker"], "outcome": ["hiv"]},
         shared={"baseline": ["registry"], "lab": ["urban"], "outcome": ["rural", "urban"]},
@@ -79,5 +83,9 @@ def _truth() -> tuple[tuple[str, float], ...]:
 
 
 def cohort_truth() -> dict[str, float]:
-    """The target's prevalence ("mean"), and the "brier" and "error" of `score`, to about 0.0004."""
+    """The target's prevalence ("mean"), and the "brier" and "error" of `score`, to about 0.0004.
+
+    >>> list(cohort_truth())
+    ['mean', 'brier', 'error']
+    """
     return dict(_truth())

@@ -28,6 +28,9 @@ def demo(n_target: int = 100, random_state: int = 0) -> tuple[pd.DataFrame, dict
 
     A logistic model of who is insured is trained on half of the other regions, and judged in the
     West, of which only `n_target` people drawn at random are kept.
+
+    >>> demo()[1]["target"]
+    'west'
     """
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline

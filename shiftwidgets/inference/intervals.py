@@ -6,9 +6,9 @@ against the variance V + slope * d - bend * d^2. For a proportion it is close to
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import chndtrix, ndtri, stdtr, stdtrit
 
 from .estimate import UNBOUNDED
 
@@ -38,18 +38,40 @@ class Uncertainty:
         )
         return max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1])
 
+    def figures(self, level: float) -> tuple[float, float, float, float]:
+        """The value, its standard error and its limits. With no variance, the width implies one."""
+        low, high = self.interval(level)
+        implied = (high - low) / 2 / float(stdtrit(self.df, (1 + level) / 2))
+        return self.value, implied if self.se < 1e-6 * implied else self.se, low, high
+
+    def widened(self, extra: float) -> "Uncertainty":
+        """With a further variance that is taken as known, and so adds degrees of freedom."""
+        if not extra:
+            return self
+        total = self.variance + extra
+        df = self.df * (total / self.variance) ** 2 if self.variance > 1e-9 * total else math.inf
+        return replace(self, variance=total, df=min(df, 1e9))
+
+    def despite(self, bias: float, level: float) -> "Uncertainty":
+        """Widened to cover at `level` although the estimate is off by `bias`.
+
+        The variance V is multiplied by the ratio of the `level` quantiles of chi-squared with and
+        without the noncentrality bias^2 / V.
+        """
+        if not bias or not self.variance:
+            return self
+        variance = max(self.variance, bias**2 / 1e6)
+        factor = chndtrix(level, 1, bias**2 / variance) / chndtrix(level, 1, 0)
+        return replace(self, variance=variance * factor)
+
     def p_value(self, null: float = 0.0) -> float:
         """One minus the level at which the interval just reaches `null`."""
         distance = abs(null - self.value)
         slope = self.slope_up if null > self.value else self.slope_down
         variance = self.variance + (slope - self.bend * distance) * distance
-        return two_sided_p(distance, variance, self.df)
-
-
-def two_sided_p(distance: float, variance: float, df: float) -> float:
-    if variance <= 0:
-        return float(distance == 0)
-    return float(2 * stdtr(df, -abs(distance) / math.sqrt(variance)))
+        if variance <= 0:
+            return float(distance == 0)
+        return float(2 * stdtr(self.df, -distance / math.sqrt(variance)))
 
 
 def normal_score(p_value: float, sign: float) -> float:
@@ -85,16 +107,22 @@ def score_uncertainty(
 def _slope(
     variance: float, third: float, jump: float, units: float, ahead: float, behind: float
 ) -> float:
-    """The growth of the variance in one direction, given the room on either side."""
+    """The growth of the variance V in one direction, given the room on either side.
+
+    It is (third + jump^3) / (V + jump^2): the sample's skewness, with one more event of the kind
+    that it may have missed. Away from the nearer bound a sample understates the tail, so there it
+    is at least 3 V (1 - behind / ahead) / (behind + 2 units V / ahead). With no ceiling that is
+    a lognormal's 3 V / mean; where V is as large as a 0/1 loss's, it falls to about that loss's.
+    """
     if not variance:
         return jump
-    # The skewness of the sample, with one more event of the kind that it may have missed.
     slope = (third + jump**3) / (variance + jump**2)
     ahead, behind = (max(room, math.sqrt(variance)) for room in (ahead, behind))
     if behind < ahead:
-        # Away from the nearer bound a sample understates the tail, so assume at least the
-        # skewness of a lognormal, or of a 0/1 loss where the variance is as large as that.
-        lean = 1 - behind / ahead
-        slope = max(slope, 3 * variance * lean / (behind + 2 * units * variance / ahead))
+        slope = max(slope, lognormal_slope(variance, units, ahead, behind))
     # The variance falls only toward a bound, and no faster than a gamma's would.
     return max(slope, -2 * variance / ahead)
+
+
+def lognormal_slope(variance: float, units: float, ahead: float, behind: float) -> float:
+    return 3 * variance * (1 - behind / ahead) / (behind + 2 * units * variance / ahead)

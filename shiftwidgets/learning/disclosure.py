@@ -6,10 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.columns import Column
+from ..data.groups import MIN_CELL
 from .glm.model import Model
-
-# A level, or a departure from a column's usual value, needs this many rows to be stored.
-MIN_CELL = 5
 
 
 def without_rare_values(columns: Sequence[Column]) -> list[Column]:

@@ -1,15 +1,18 @@
 """Folds that depend on what the rows hold and on the seed, never on the order of the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
+from ..data.columns import Column
 from ..data.errors import check_count
+from .glm.basis import level_slots
 
 # An irrational step keeps round values off the edges of the bins.
 _BINS = 2**24 * 0.7853981633974483
+_TIE_BITS = np.uint64(2**20 - 1)
 
 
 def as_seed(random_state: Any) -> int:
@@ -28,31 +31,55 @@ def _mix(bits: IntArray) -> IntArray:
     return bits
 
 
-def shuffled_order(
-    columns: Iterable[FloatArray], n_rows: int, seed: int, partitions: Iterable[IntArray] = ()
-) -> IntArray:
-    """Row numbers in a random order that is the same for any order or units of the table.
+def _numbers_hash(values: FloatArray) -> IntArray | int:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if np.isnan(low) or (low == high and not np.isnan(values).any()):
+        return 0
+    scaled = (values - low) * (_BINS / (high - low) if high > low else 0.0) + 1.5
+    bits = _mix(np.fmax(scaled, 0).astype(np.uint64))
+    # The column's own sum tells (0, 1) from (1, 0) without reading its name or position.
+    return _mix(bits + bits.sum())
 
-    `partitions`, such as populations, tell equal rows apart by what their part holds.
-    """
-    total = np.zeros(n_rows, dtype=np.uint64)
-    for values in columns:
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if low == high and not np.isnan(values).any():
-            continue
-        scaled = (values - low) * (_BINS / (high - low) if high > low else 0.0) + 1.5
-        bits = _mix(np.fmax(scaled, 0).astype(np.uint64))
-        # The column's own sum tells (0, 1) from (1, 0) without reading its name or position.
-        total += _mix(bits + bits.sum())
+
+def _partitions_hash(total: IntArray, partitions: Sequence[IntArray]) -> IntArray:
+    """Each row's hash, with that of all the rows which share a part with it."""
+    bits = (_mix(total + np.uint64(1)) >> np.uint64(40)).astype(float)
     for codes in partitions:
-        total += _mix(np.bincount(codes, total >> np.uint64(40)).astype(np.uint64))[codes]
-    return np.argsort(total, kind="stable")[np.random.default_rng(seed).permutation(n_rows)]
+        total = total + _mix(np.bincount(codes, bits).astype(np.uint64))[codes]
+    return total
+
+
+def shuffled_order(
+    columns: Sequence[Column],
+    rows: IntArray,
+    seed: int,
+    weights: FloatArray | None = None,
+    partitions: Sequence[IntArray | None] = (),
+) -> IntArray:
+    """`rows` in a random order, the same for any order, units or level names of the table.
+
+    `weights`, and `partitions` such as clusters, only tell otherwise equal rows apart.
+    """
+    total: IntArray = np.zeros(len(rows), dtype=np.uint64)
+    levels = [level_slots(column, rows) for column in columns if column.levels is not None]
+    for column in columns:
+        total += 0 if column.levels is not None else _numbers_hash(column.values[rows])
+    for _ in range(2 if levels else 0):
+        total = _partitions_hash(total, levels)
+    ties: IntArray = total + (0 if weights is None else _numbers_hash(weights[rows]))
+    ties = _partitions_hash(ties, [codes[rows] for codes in partitions if codes is not None])
+    # Two levels may hold just the same, and then only their names can order them.
+    for codes in levels:
+        ties += _numbers_hash(codes.astype(float))
+    keys = (total & ~_TIE_BITS) | ((ties >> np.uint64(24)) & _TIE_BITS)
+    ranked = rows[np.argsort(keys, kind="stable")]
+    return ranked[np.random.default_rng(seed).permutation(len(rows))]
 
 
 def assign_folds(
     order: IntArray, count: int, strata: IntArray, clusters: IntArray | None = None
 ) -> IntArray:
-    """Deal the rows, in `order`, into folds, evenly within each stratum.
+    """Deal the rows, in `order`, into folds, evenly within each of a few strata.
 
     A cluster stays whole, and is dealt with the lowest stratum among its rows.
     """
@@ -65,10 +92,9 @@ def assign_folds(
 
 
 def _deal(order: IntArray, strata: IntArray, count: int) -> IntArray:
-    # Each stratum starts at its own fold, so that many tiny ones do not all fill the first.
-    by_stratum = np.argsort(strata[order].astype(np.int16), kind="stable")
-    sorted_strata = strata[order[by_stratum]]
-    starts = np.searchsorted(sorted_strata, np.arange(strata.max() + 1))[sorted_strata]
-    folds = np.zeros(len(strata), dtype=np.int16)
-    folds[order[by_stratum]] = (np.arange(len(order)) - starts + by_stratum[starts]) % count
+    folds, ordered = np.zeros(len(strata), dtype=np.int16), strata[order]
+    for stratum in range(strata.max() + 1):
+        members = order[ordered == stratum]
+        # Each stratum starts at its own fold, so that tiny ones do not all fill the first.
+        folds[members] = (np.arange(len(members)) + stratum) % count
     return folds

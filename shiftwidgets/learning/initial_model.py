@@ -7,7 +7,6 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..runtime.parallel import stream
-from ..runtime.progress import Listener, Progress, ignore
 from .disclosure import coarsened
 from .glm.model import Model, fit_glm
 from .learners import Fitted, Predictor, fit_learner
@@ -25,7 +24,7 @@ def default_model(sample: Sample, rows: IntArray) -> Model:
 
 @dataclass(frozen=True, eq=False)
 class InitialModel:
-    """`predict` serves new rows. `model` is the default learner's fit, where that is the start.
+    """`predict` serves new rows. `model` is the default learner's fit, where that is the model.
 
     `on_sample` is out of fold or out of bag for a user's learner. The default learner spends few
     degrees of freedom, so its own fit serves, and each held-out check gets a fit of its own.
@@ -44,13 +43,7 @@ class InitialModel:
 
 
 def fit_initial_model(
-    sample: Sample,
-    learner: Any,
-    *,
-    seed: int,
-    role: str,
-    n_jobs: int | None = None,
-    listener: Listener = ignore,
+    sample: Sample, learner: Any, *, seed: int, role: str, n_jobs: int | None = None
 ) -> InitialModel:
     """Fit on the whole sample."""
     order, everyone = sample.order, np.arange(len(sample.y))
@@ -76,11 +69,8 @@ def fit_initial_model(
         return InitialModel(sample, whole.predict, honest)
     fold = sample.deal(5)[order]
     parts = [held for k in np.unique(fold) if not (held := fold == k).all()]
-    for done, (held, values) in enumerate(
-        zip(parts, stream(out_of_fold, parts, n_jobs), strict=True), 1
-    ):
+    for held, values in zip(parts, stream(out_of_fold, parts, n_jobs), strict=True):
         honest[order[held]] = values
-        listener(Progress("Outcome model", done, len(parts)))
     return InitialModel(sample, whole.predict, honest)
 
 

@@ -194,24 +194,24 @@ def _named_frame(columns: Sequence[Column], rows: IntArray) -> pd.DataFrame:
 
 
 class _Numeric:
-    """Numbers only: an indicator for each level and gap, and the mean in place of a gap."""
+    """Numbers only: indicators of levels and of missing values, and the mean in place of those."""
 
     def __init__(self, columns: Sequence[Column], rows: IntArray, keep_names: bool) -> None:
         self._fills: dict[int, float] = {}
-        self._gaps: list[int] = []
+        self._with_missing: list[int] = []
         self._slots: list[tuple[int, IntArray]] = []
         for at, column in enumerate(columns):
             if column.levels is None:
                 values = column.values[rows]
                 present = values[~np.isnan(values)]
                 self._fills[at] = float(present.mean()) if len(present) else 0.0
-                self._gaps += [at] if len(present) < len(values) else []
+                self._with_missing += [at] if len(present) < len(values) else []
             else:
                 counts = np.bincount(level_slots(column, rows))
                 common = np.argsort(-counts, kind="stable")[:MAX_INDICATORS]
                 self._slots.append((at, np.sort(common[counts[common] > 0])))
         names = [str(columns[at].name) for at in self._fills]
-        names += [f"{columns[at].name}_missing" for at in self._gaps]
+        names += [f"{columns[at].name}_missing" for at in self._with_missing]
         names += [f"{columns[at].name}_{slot}" for at, slots in self._slots for slot in slots]
         # LightGBM and XGBoost refuse names with brackets, quotes and the like.
         safe = keep_names or all(name.isidentifier() for name in names)
@@ -219,7 +219,7 @@ class _Numeric:
 
     def __call__(self, columns: Sequence[Column], rows: IntArray) -> Any:
         parts = [np.nan_to_num(columns[at].values[rows], nan=v) for at, v in self._fills.items()]
-        parts += [np.isnan(columns[at].values[rows]) for at in self._gaps]
+        parts += [np.isnan(columns[at].values[rows]) for at in self._with_missing]
         parts += [level_slots(columns[at], rows)[:, None] == slots for at, slots in self._slots]
         matrix = np.column_stack(parts).astype(float, copy=False)
         return matrix if self._names is None else pd.DataFrame(matrix, columns=self._names)

@@ -1,17 +1,19 @@
 """Whether a source covers a target, judged from summaries of the source alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import FEW_LEVELS, Column
+from ..data.groups import MIN_CELL
 from ..data.schema import Field
-from .disclosure import MIN_CELL
-from .sample import Sample
+from ..inference.overlap import Uncovered
+from .glm.basis import Rows
 
 _ROWS_FOR_SPREAD = 5000
 _LARGEST_SCORE = 2.5
@@ -22,12 +24,12 @@ _WORTH_A_WORD = 0.02
 _KINDS = ("beyond the source's range of", "missing, unlike the source, in", "new to the source in")
 
 
-@dataclass(frozen=True)
-class Uncovered:
-    """The share of a group that the source says nothing about, and where it lies."""
+class Reach(NamedTuple):
+    """By feature: a group's shares out of range and missing, and its mean scores."""
 
-    share: float = 0.0
-    text: str = ""
+    outside: FloatArray
+    missing: FloatArray
+    scores: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,8 @@ class Support:
     """The rounded range of each feature, and the joint spread of the continuous ones.
 
     `allowed` holds, for each feature, the share of the source's own rows that are out of range,
-    missing, or of an unlisted level.
+    missing, or of an unlisted level. `holes` holds, by feature, the ends of the stretches inside
+    its range that have no rows.
     """
 
     low: FloatArray
@@ -46,72 +49,86 @@ class Support:
     scale: FloatArray
     precision: FloatArray
     rows: int
+    holes: Mapping[int, FloatArray]
 
-    def sums(self, columns: Sequence[Column], rows: slice, weights: FloatArray) -> FloatArray:
+    def sums(self, columns: Sequence[Column], rows: Rows, weights: FloatArray) -> FloatArray:
         """For each row of `weights`: the weight out of range, missing and unknown, then scores."""
         values = np.array([column.values[rows] for column in columns])
         outside = (values < self.low[:, None]) | (values > self.high[:, None])
-        gaps = np.isnan(values)
+        for at, ends in self.holes.items():
+            outside[at] |= np.searchsorted(ends, values[at]) % 2 == 1
+        missing = np.isnan(values)
         scores = (values[self.continuous] - self.centre[:, None]) / self.scale[:, None]
         np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
-        scores[gaps[self.continuous]] = 0
-        return np.hstack([weights @ part.T for part in (outside, gaps, scores)])
+        scores[missing[self.continuous]] = 0
+        return np.hstack([weights @ part.T for part in (outside, missing, scores)])
 
-    def split(self, means: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The outside shares, gap shares and mean scores in a row of `sums` over its weight."""
+    def split(self, means: FloatArray) -> Reach:
+        """The parts of a row of `sums` over its weight."""
         count = len(self.low)
-        return means[:count], means[count : 2 * count], means[2 * count :]
+        return Reach(means[:count], means[count : 2 * count], means[2 * count :])
 
-    def gap(self, means: FloatArray, target_rows: float, fields: Sequence[Field]) -> Uncovered:
-        outside, gaps, scores = self.split(means)
-        # A gap is a value like any other once the source has a few.
-        excess = np.concatenate([outside, gaps]) - self.allowed
+    def uncovered(
+        self, means: FloatArray, target_rows: float, fields: Sequence[Field]
+    ) -> Uncovered:
+        outside, missing, scores = self.split(means)
+        # A missing value is a value like any other once the source has a few.
+        excess = np.concatenate([outside, missing]) - self.allowed
         excess -= 2 * np.sqrt(self.allowed / target_rows)
         worst = int(excess.argmax())
         share, text = max(float(excess[worst]), 0.0), ""
         if share >= _WORTH_A_WORD:
-            is_gap, at = divmod(worst, len(outside))
-            kind = _KINDS[1 if is_gap else 0 if fields[at].levels is None else 2]
-            seen = (gaps if is_gap else outside)[at]
-            text = f'not covered: {seen:.0%} of the rows are {kind} "{fields[at].name}"'
+            is_missing, at = divmod(worst, len(outside))
+            kind = _KINDS[1 if is_missing else 0 if fields[at].levels is None else 2]
+            seen = (missing if is_missing else outside)[at]
+            text = f'{seen:.0%} of the rows are {kind} "{fields[at].name}"'
         distance = scores @ self.precision @ scores - len(scores) / target_rows
         if distance > _FAR_SQUARED:
             beyond = float(ndtr(math.sqrt(distance) + ndtri(min(MIN_CELL / self.rows, 0.5))))
             if beyond > max(share, _WORTH_A_WORD):
                 where = f"{math.sqrt(distance):.1f} standard deviations from the source"
-                return Uncovered(beyond, f"not covered: the rows lie {where}")
+                return Uncovered(beyond, f"the rows lie {where}")
         return Uncovered(share, text)
 
 
-def fit_support(sample: Sample) -> Support:
-    columns, count = sample.columns, len(sample.y)
-    ranges = np.array([_range(column) for column in columns])
-    allowed = np.zeros((2, len(columns)))
-    for at, (column, (low, high)) in enumerate(zip(columns, ranges, strict=True)):
-        outside = sample.weights @ ((column.values < low) | (column.values > high))
-        allowed[0, at] = outside / sample.weights.sum() + (column.levels is None) / count
-        allowed[1, at] = np.count_nonzero(np.isnan(column.values)) >= MIN_CELL
-    some = sample.order[:_ROWS_FOR_SPREAD]
-    continuous = [
-        at
-        for at, column in enumerate(columns)
-        if column.levels is None and len(np.unique(column.values[some])) > FEW_LEVELS
-    ]
+def fit_support(columns: Sequence[Column], order: IntArray, weights: FloatArray) -> Support:
+    """The support of the rows that `order` lists at random."""
+    count, rows, some = len(order), np.sort(order), order[:_ROWS_FOR_SPREAD]
+    shares = weights[rows] / weights[rows].sum()
+    ranges, allowed = np.zeros((2, 2, len(columns)))
+    holes, continuous = {}, []
+    for at, column in enumerate(columns):
+        values = column.values[rows]
+        present = values[~np.isnan(values)]
+        low, high = ranges[:, at] = _range(present, column.levels)
+        allowed[:, at] = (
+            shares @ ((values < low) | (values > high)),
+            count - len(present) >= MIN_CELL,
+        )
+        if column.levels is None:
+            # Another sample of the same population has about two more rows outside, give or take.
+            expected = allowed[0, at] * count + 2
+            allowed[0, at] = (expected + 3 * math.sqrt(expected)) / count
+            if len(np.unique(column.values[some[:500]])) > FEW_LEVELS:
+                continuous.append(at)
+        else:
+            counts = np.bincount(present.astype(int) + 1, minlength=len(column.levels) + 1)[1:]
+            if not counts.all():
+                holes[at] = (np.flatnonzero(counts == 0)[:, None] + [-0.5, 0.5]).ravel()
     values = np.array([columns[at].values[some] for at in continuous]).reshape(-1, len(some))
     centre, scale = np.nanmean(values, axis=1), np.nanstd(values, axis=1)
     scores = np.nan_to_num((values - centre[:, None]) / scale[:, None])
     precision = np.linalg.inv(0.9 * scores @ scores.T / len(some) + 0.1 * np.eye(len(scores)))
     indices = np.array(continuous, dtype=int)
     return Support(
-        ranges[:, 0], ranges[:, 1], allowed.ravel(), indices, centre, scale, precision, count
+        ranges[0], ranges[1], allowed.ravel(), indices, centre, scale, precision, count, holes
     )
 
 
-def _range(column: Column) -> tuple[float, float]:
+def _range(present: FloatArray, levels: Sequence[str] | None) -> tuple[float, float]:
     """Round numbers just outside all but the few most extreme values."""
-    if column.levels is not None:
-        return 0.0, float(len(column.levels))
-    present = column.values[~np.isnan(column.values)]
+    if levels is not None:
+        return 0.0, float(len(levels))
     if not len(present):
         return 0.0, 0.0
     rank = min(MIN_CELL - 1, (len(present) - 1) // 2)

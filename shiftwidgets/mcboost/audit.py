@@ -11,17 +11,17 @@ from scipy.special import ndtr
 
 from ..data import numbers
 from ..data.arrays import BoolArray, FloatArray
-from ..data.columns import Column, read_column, read_numbers
-from ..data.errors import InputError, check_count, listing
+from ..data.columns import Column, read_column, read_numbers, take
+from ..data.errors import check_count
+from ..data.features import choose_features
 from ..data.notes import Note, warn_of
 from ..data.outcome import read_outcome
+from ..data.survey import SurveyColumns, kish_scaled, left_out_notes, read_survey
 from ..data.table import as_frame, find_column
 from ..learning.trees.conditions import Condition, describe_all
 from ..learning.trees.subgroups import simple_conditions
-from ..means.source import counted_rows, feature_names
 from ..result import Result
 from .inputs import check_scores
-from .rounds import take
 
 _BEAM = 8
 _PIECES, _LEVELS = 4, 12
@@ -137,22 +137,19 @@ def audit(
     frame = as_frame(data)
     check_count("depth", depth, 0, 5)
     check_count("min_rows", min_rows, 1, 2**62)
-    named = {"outcome": outcome, "score": score, "weights": weights}
-    roles = {
-        role: find_column(frame, name, role) for role, name in named.items() if name is not None
-    }
-    read = read_outcome(frame[roles["outcome"]], positive)
-    if read.kind == "multiclass":
-        raise InputError(f"outcome: name one of {listing(read.classes)} with positive=.")
-    notes: list[Note] = list(read.notes)
-    usable = ~np.isnan(read.values)
-    rows, scaled = counted_rows(
-        frame, usable, roles.get("weights"), "the table", "no outcome", notes
-    )
+    name, scored = find_column(frame, outcome, "outcome"), find_column(frame, score, "score")
+    design = SurveyColumns(weights)
+    read = read_outcome(frame[name], positive)
+    read.require_mean()
     binary = read.kind == "binary"
-    scores = check_scores(read_numbers(frame[roles["score"]].take(rows), "score"), binary, "score")
+    survey = read_survey(frame, design, {"no outcome": np.isnan(read.values)})
+    rows, scaled = survey.rows, kish_scaled(survey.weights)
+    roles = design.roles(frame) | {scored: "score", name: "outcome"}
+    names, notes = choose_features(frame, features, roles)
+    notes += [*read.notes, *left_out_notes(survey.left_out)]
+    scores = check_scores(read_numbers(survey.frame[scored], "score"), binary, "score")
     order = np.argsort(scores, kind="stable")
-    columns = [read_column(frame[name]) for name in feature_names(frame, features, [], roles, ())]
+    columns = [read_column(frame[name]) for name in names]
     notes += [note for column in columns for note in column.notes]
     y, scores = read.values[rows[order]], scores[order]
     # A floor keeps a score of exactly 0 or 1 from making one surprise infinite.

@@ -5,7 +5,7 @@ round helps; the split that uses all rows is the model. On a large sample one sp
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
-from ..data.errors import InputError, check_count, listing
+from ..data.errors import InputError, check_choice, check_count
 from ..learning.sample import Sample
 from ..learning.trees.bins import cut_points
 from ..learning.trees.conditions import Condition
@@ -27,8 +27,8 @@ MIN_ROWS_TO_AUDIT = 40
 _MIN_BUCKET_ROWS = 20
 _ROWS_FOR_ONE_LANE = 6_000
 _SHORTER_STEPS = (1.0, 0.5, 0.25)
-# The start is left only for a held-out gain of this many standard errors.
-_EVIDENCE_TO_LEAVE_START = 0.5
+# The initial model is left only for a held-out gain of this many standard errors.
+_EVIDENCE_FOR_FIRST_ROUND = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class BoostSettings:
     max_iter: int = 30
 
     def __post_init__(self) -> None:
-        if self.update not in ("auto", *UPDATES):
-            raise InputError(f"update must be one of {listing(UPDATES)}; got {self.update!r}.")
+        check_choice("update", self.update, ("auto", *UPDATES))
         if self.buckets != "auto":
             check_count('buckets, unless "auto",', self.buckets, 1, 100)
         check_count("max_iter", self.max_iter, 0, 1000)
@@ -52,6 +51,12 @@ class BoostSettings:
             raise InputError(f"eta must be a number above 0 and at most 2; got {self.eta!r}.")
         if self.alpha is not None and not (isinstance(self.alpha, Real) and self.alpha >= 0):
             raise InputError(f"alpha must be None or a number of 0 or more; got {self.alpha!r}.")
+
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> "BoostSettings":
+        """The settings that these keywords give; None stands for a default."""
+        given = {each.name: keywords.get(each.name) for each in fields(cls)}
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
     def update_for(self, sample: Sample) -> Update:
         name = self.update
@@ -102,7 +107,7 @@ def _held_out_splits(sample: Sample) -> list[tuple[IntArray, IntArray]]:
 
 
 @dataclass(eq=False)
-class _Fit:
+class _Run:
     sample: Sample
     settings: BoostSettings
     update: Update
@@ -187,28 +192,9 @@ class _Fit:
                 corrections.append(replace(found, low=low, high=high))
         if not corrections:
             return None
-        fitted = Round(tuple(corrections))
+        fitted = Round(tuple(corrections), self.settings.eta)
         direction = fitted.direction(self.sample.columns, split.prediction, self.update)
-        scale = 1.0 if corrections[0].learner is None else self._curvature_scale(split, direction)
-        return _Proposal(replace(fitted, step=self.settings.eta * scale), direction)
-
-    def _curvature_scale(self, split: _Split, direction: FloatArray) -> float:
-        """How far a user's auditor falls short, or overshoots, because the link is not a line.
-
-        This is the best step over the best step of the straight approximation, so an auditor's
-        own shrinkage is left as it is.
-        """
-        rows = split.train[:20_000]
-        start, direction = split.prediction[rows], direction[rows]
-        pull = self.sample.weights[rows] * direction
-        steps, moved = [0.0], start
-        for _ in range(3):
-            curvature = pull @ (self.update.slope(moved) * direction)
-            if curvature <= 0:
-                return 1.0
-            steps.append(steps[-1] + float(pull @ (self.sample.y[rows] - moved) / curvature))
-            moved = self.update.move(start, steps[-1] * direction)
-        return float(np.clip(steps[-1] / steps[1], 0.25, 2)) if steps[1] > 0 else 1.0
+        return _Proposal(fitted, direction)
 
     def _statistic(self, rows: IntArray, prediction: FloatArray, direction: FloatArray) -> float:
         """The correlation, about zero, of the residuals with the move that is proposed."""
@@ -225,7 +211,7 @@ class _Fit:
         y, weights = self.sample.y[self.held], self.sample.weights[self.held]
         old, new = (self.update.losses(y, self._pooled(states)) for states in (before, after))
         gains = weights * (old - new)
-        bar = 0.0 if self.rounds else _EVIDENCE_TO_LEAVE_START
+        bar = 0.0 if self.rounds else _EVIDENCE_FOR_FIRST_ROUND
         return bool(gains.sum() > bar * np.sqrt(len(gains)) * gains.std())
 
     def _loss(self, rows: IntArray, prediction: FloatArray) -> float:
@@ -262,18 +248,18 @@ class _Fit:
 
 def boost(
     sample: Sample,
-    start: Callable[[IntArray], FloatArray],
+    initial: Callable[[IntArray], FloatArray],
     settings: BoostSettings,
     groups: Mapping[str, Condition],
     seed: int,
     listener: Listener = ignore,
 ) -> Boosted:
-    """Multicalibrate. `start(rows)` predicts every row, having learnt from `rows` at most."""
+    """Multicalibrate. `initial(rows)` predicts every row, having learnt from `rows` at most."""
     auditors = auditors_for(settings.auditor, bool(groups))
     update = settings.update_for(sample)
     splits = [
-        _Split(train, held, update.open(start(train))) for train, held in _held_out_splits(sample)
+        _Split(train, held, update.open(initial(train))) for train, held in _held_out_splits(sample)
     ]
-    fit = _Fit(sample, settings, update, groups, splits, seed, listener)
+    fit = _Run(sample, settings, update, groups, splits, seed, listener)
     fit.run(auditors)
     return Boosted(update, tuple(fit.rounds), tuple(fit.records), splits[0].prediction)

@@ -70,9 +70,18 @@ _PARAMETERS = """
         the audit statistic and the loss on training and held-out rows, `finding` in words, and
         the mean residual in each watched group.
     n_iter_ : int
-        The rounds tried, counting the look at the start. `trace_.kept` shows those that count.
+        The rounds tried, counting the look at the initial. `trace_.kept` shows those that count.
     train_prediction_ : ndarray
         The training rows' predictions after the last kept round.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> urban = sw.datasets.cohort().query("site == 'urban'")
+    >>> X = urban[["age", "marker", "old_score"]]
+    >>> model = sw.MCBoostClassifier(score_column="old_score").fit(X, urban.hiv)
+    >>> bool(model.trace_.loss_held_out.min() < model.trace_.loss_held_out[0])
+    True
     """
 
 
@@ -115,13 +124,11 @@ class _MCBoost(BaseEstimator):
         raise NotImplementedError
 
     def _frozen_scores(self, X: Any) -> FloatArray:
-        raise NotImplementedError
+        return self.estimator.predict(X)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on a table or an array. Rows of `X`, `y` and the weights match by position."""
-        settings = BoostSettings(
-            self.auditor, self.update, self.buckets, self.alpha, self.eta, self.max_iter
-        )
+        settings = BoostSettings.among(vars(self))
         check_learner(self.estimator, "estimator")
         if self.estimator is not None and self.score_column is not None:
             raise InputError("Give estimator or score_column as the start, not both.")
@@ -144,9 +151,9 @@ class _MCBoost(BaseEstimator):
         scores = self._given_scores(X, frame)
         with one_thread():
             if scores is None:
-                start = fit_initial_model(sample, self.estimator, seed=seed, role="estimator")
-                self._start = start.predict
-                boosted = boost(sample, start.for_split, settings, groups, seed)
+                initial = fit_initial_model(sample, self.estimator, seed=seed, role="estimator")
+                self._initial = initial.predict
+                boosted = boost(sample, initial.for_split, settings, groups, seed)
             else:
                 boosted = boost(sample, lambda _: scores, settings, groups, seed)
         self._update, self._rounds = boosted.update, boosted.rounds
@@ -172,13 +179,9 @@ class _MCBoost(BaseEstimator):
             isinstance(value, str) for value in np.ravel(X)
         )
         dtype = object if has_text else float
+        finite = not has_text and "allow-nan"
         values = validate_data(
-            self,
-            X,
-            reset=reset,
-            dtype=dtype,
-            order="F",
-            ensure_all_finite=not has_text and "allow-nan",
+            self, X, reset=reset, dtype=dtype, order="F", ensure_all_finite=finite
         )
         if reset:
             self._names = list(range(values.shape[1]))
@@ -226,7 +229,7 @@ class _MCBoost(BaseEstimator):
         columns = self._with_masks(columns, X, frame)
         scores = self._given_scores(X, frame)
         if scores is None:
-            scores = self._start(columns, np.arange(len(frame)))
+            scores = self._initial(columns, np.arange(len(frame)))
             scores = scores.clip(0, 1) if self._binary else scores
         return replay(self._rounds, columns, scores, self._update)
 
@@ -299,9 +302,6 @@ class MCBoostRegressor(RegressorMixin, _MCBoost):
         if np.isnan(values).any():
             raise InputError(f"y is missing (NaN) in {np.isnan(values).sum():,} rows. Drop them.")
         return values
-
-    def _frozen_scores(self, X: Any) -> FloatArray:
-        return self.estimator.predict(X)
 
     def predict(self, X: Any) -> FloatArray:
         """The multicalibrated mean."""

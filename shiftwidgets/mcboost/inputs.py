@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import FloatArray
-from ..data.columns import Column, kish_scaled, read_numbers, read_weights
+from ..data.columns import Column, read_numbers
 from ..data.errors import InputError
+from ..data.survey import kish_scaled, read_weights
 from ..data.table import find_column
 from ..learning.folds import shuffled_order
 from ..learning.sample import Sample
@@ -72,9 +73,7 @@ def counted_sample(
         # Whole-number weights on a table too small to audit are repeated rows, as scikit-learn
         # defines them. On a larger one, repeats would leak into the held-out rows.
         if counts.sum() < MIN_ROWS_TO_AUDIT and np.allclose(counts, counts.round()):
-            weights, rows = (
-                (given > 0).astype(float),
-                np.repeat(np.arange(n_rows), counts.round().astype(int)),
-            )
-    contents = (values[rows] for values in (y, *(column.values for column in columns)))
-    return Sample(columns, y, weights, rows[shuffled_order(contents, len(rows), seed)], binary)
+            weights = (given > 0).astype(float)
+            rows = np.repeat(np.arange(n_rows), counts.round().astype(int))
+    order = shuffled_order([Column("y", y), *columns], rows, seed, weights)
+    return Sample(columns, y, weights, order, binary)

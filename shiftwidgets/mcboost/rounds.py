@@ -1,11 +1,11 @@
 """A fitted MCBoost round, and its replay on new rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray
+from ..data.arrays import FloatArray
 from ..data.columns import Column
 from ..learning.glm.model import Model
 from ..learning.learners import Predictor
@@ -70,7 +70,3 @@ def replay(
         direction = fitted.direction(columns, prediction, update)
         prediction = update.move(prediction, fitted.step * direction)
         yield prediction
-
-
-def take(columns: Sequence[Column], rows: IntArray | slice) -> list[Column]:
-    return [replace(column, values=column.values[rows]) for column in columns]

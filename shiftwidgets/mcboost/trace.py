@@ -8,13 +8,14 @@ import pandas as pd
 
 from ..data import numbers
 from ..data.arrays import FloatArray
+from ..data.columns import take
 from ..learning.sample import Sample
 from ..learning.trees.bins import Bins
 from ..learning.trees.conditions import Condition, describe_all
 from ..learning.trees.subgroups import simple_conditions
 from ..learning.trees.tree import grow_tree
 from ..runtime.progress import Progress
-from .rounds import score_column, take
+from .rounds import score_column
 from .updates import Update
 
 _WATCHED = 16

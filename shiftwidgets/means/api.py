@@ -5,7 +5,7 @@ from typing import Any
 from ..data.notes import warn_of
 from ..runtime.progress import Listener, listening
 from .result import MeanResult
-from .study import MeanStudy
+from .study import SOURCE_KEYWORDS, MeanStudy
 
 
 def estimate_mean(
@@ -23,6 +23,7 @@ def estimate_mean(
     outcome_learner: Any = None,
     propensity_learner: Any = None,
     auditor: Any = None,
+    mcboost: Any = None,
     trim: float | None = None,
     classes: int | None = None,
     bandwidth: float | None = None,
@@ -63,6 +64,9 @@ def estimate_mean(
         In place of the default outcome model, and of logistic regression.
     auditor : {"auto", "ridge", "tree", "groups"} or regressor, optional
         MCBoost's auditor; "groups" audits the groups of `by`.
+    mcboost : MCBoostClassifier or MCBoostRegressor, optional
+        A configured MCBoost, whose settings are used. Its `estimator` is the `outcome_learner`,
+        and its `groups` are `by`.
     trim : float, optional
         The quantile at which "ipsw_trimmed" caps the weights; 0.99 by default.
     classes : int, optional
@@ -86,33 +90,19 @@ def estimate_mean(
     -------
     MeanResult
         With `table`, `chart`, `errors`, `trace`, `balance`, `overlap`, `weights` and `notes`.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> people = sw.datasets.health_insurance()
+    >>> young = people[1::2].query("age < 35").drop(columns="insurance")
+    >>> result = sw.estimate_mean(people[::2], {"young": young}, outcome="insurance")
+    >>> round(float(result.table().estimate[0]), 2)
+    0.72
     """
-    study = MeanStudy(
-        source,
-        outcome=outcome,
-        features=features,
-        by=by,
-        source_weights=source_weights,
-        target_weights=target_weights,
-        cluster=cluster,
-        strata=strata,
-        outcome_learner=outcome_learner,
-        folds=folds,
-        positive=positive,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
+    keywords = {k: v for k, v in locals().items() if k not in ("source", "progress")}
+    study = MeanStudy(source, **{name: keywords.pop(name) for name in SOURCE_KEYWORDS})
     with listening(progress) as listener:
-        result = study.estimate(
-            targets,
-            method,
-            auditor=auditor,
-            propensity_learner=propensity_learner,
-            trim=trim,
-            classes=classes,
-            bandwidth=bandwidth,
-            level=level,
-            progress=listener,
-        )
+        result = study.estimate(**keywords, progress=listener)
     warn_of(result.notes)
     return result

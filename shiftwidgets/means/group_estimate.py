@@ -1,55 +1,73 @@
-"""One line of a result: a method's estimate for one group of one target."""
+"""One row of a result: a method's estimate for one group of one target."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from scipy.special import chndtrix
+import numpy as np
 
-from ..inference.intervals import Uncertainty
-from ..learning.support import Uncovered
+from ..inference.intervals import Uncertainty, score_uncertainty
+from ..inference.overlap import Caution, Overlap, Uncovered
+from ..learning.support import Support
+from .outcome.model import OutcomeModel
+from .outcome.sums import GroupSums, TargetSums
 from .source import Description
-
-FEW_EFFECTIVE_ROWS = 20
 
 
 @dataclass(frozen=True)
 class GroupEstimate:
-    """`uncertainty` is None where the method has no answer, and `note` then says why."""
+    """`uncertainty` is None where the method has no answer, and `lack` then says why."""
 
     group: str
     uncertainty: Uncertainty | None
-    effective_n: float
-    note: str = ""
+    overlap: Overlap
+    lack: Caution | None = None
+
+    @classmethod
+    def of(
+        cls, group: str, found: Uncertainty, rows: float, uncovered: Uncovered, source: Description
+    ) -> "GroupEstimate":
+        """`rows` is the source's effective size, in which an uncovered share counts as one row."""
+        effective_n = 1 / (1 / rows + uncovered.share**2)
+        return cls(group, found, Overlap(uncovered, source.rows, effective_n))
+
+    @classmethod
+    def lacking(cls, group: str, rows: float, lack: Caution) -> "GroupEstimate":
+        return cls(group, None, Overlap(Uncovered(), 0, rows), lack)
+
+    @property
+    def caution(self) -> Caution | None:
+        return self.lack or self.overlap.caution
 
 
-def line(
-    group: str,
-    uncertainty: Uncertainty,
-    effective_n: float,
-    *,
-    gap: Uncovered,
-    source: Description,
-    level: float,
-    bias: float = 0.0,
-) -> GroupEstimate:
-    """Widen an interval for a known `bias`, and for the share of the group that is not covered.
+def with_allowance(found: Uncertainty, uncovered: Uncovered, source: Description) -> Uncertainty:
+    allowance = uncovered.allowance(np.array([source.spread, found.value - source.mean]))
+    return found.widened(float(allowance @ allowance))
 
-    Nothing is known of the outcome in that share, so its mean is given the outcome's own spread,
-    and the whole distance from the source's mean is held in doubt.
-    """
-    variance = uncertainty.variance
-    if bias and variance:
-        # A normal error about `bias` needs this much more room to be covered as often.
-        offset = min(bias**2 / variance, 1e6)
-        variance *= (
-            chndtrix(level, 1, offset) / chndtrix(level, 1, 0) * (bias**2 / variance / offset)
-        )
-    unknown = gap.share**2 * (source.spread**2 + (uncertainty.value - source.mean) ** 2)
-    total = variance + unknown
-    df = uncertainty.df * (total / uncertainty.variance) ** 2 if uncertainty.variance else math.inf
-    widened = replace(uncertainty, variance=total, df=min(df if unknown else uncertainty.df, 1e9))
-    effective_n = 1 / (1 / effective_n + gap.share**2)
-    note = gap.text
-    if not note and effective_n < FEW_EFFECTIVE_ROWS:
-        note = f"few source rows: effective size {effective_n:.0f}"
-    return GroupEstimate(group, widened, effective_n, note)
+
+def model_estimates(
+    sums: TargetSums, source: Description, support: Support, model: OutcomeModel, level: float
+) -> list[GroupEstimate]:
+    """Each group's mean prediction, with the noise of the source and of the target."""
+
+    def estimate(group: GroupSums) -> GroupEstimate:
+        from_source, rows, correction = model.source_error(group.model, group.values.total.w)
+        rows = min(rows, source.rows)
+        if group.lack:
+            return GroupEstimate.lacking(group.label, rows, group.lack)
+        from_target, third, target_df = group.values.error(sums.everyone.values)
+        value, variance = source.mean + group.values.mean, from_source + from_target
+        source_df = min(model.audit.df, np.inf if source.binary else max(rows - 1, 2))
+        if source.binary:
+            third += from_source * (1 - 2 * min(max(value, 0), 1)) / max(rows, 1)
+        found = score_uncertainty(
+            value,
+            variance,
+            variance**2 / (from_source**2 / source_df + from_target**2 / target_df),
+            third_moment=third,
+            bounds=source.bounds,
+            jumps=source.jumps(rows),
+        ).despite(0.0 if model.corrects else correction, level)
+        uncovered = group.uncovered(source, support)
+        found = with_allowance(found, uncovered, source)
+        return GroupEstimate.of(group.label, found, rows, uncovered, source)
+
+    return [estimate(group) for group in sums.groups.values()]

@@ -1,73 +1,91 @@
-"""The methods of `estimate_mean`, and which options each of them can use."""
+"""The methods of `estimate_mean`: how each estimates, and which options it can use."""
 
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..data.errors import InputError, check_count, check_fraction, listing
+from ..data.errors import InputError, listing
 from ..data.table import as_list
-from ..learning.learners import check_learner
+from .comparison import Comparison
+from .doubly_robust import doubly_robust
+from .group_estimate import model_estimates
+from .outcome.model import OutcomeModel
+from .target_result import Finding
+from .weighted_means import by_subgroup, chen_li_wu, naive, weighted
+from .weighting.weights import inverse_odds, kernel_weighted, subclassified, trimmed
 
-METHODS = (
-    "naive",
-    "ipsw",
-    "ipsw_trimmed",
-    "ipsw_subgroup",
-    "subclassification",
-    "kernel",
-    "chen_li_wu",
-    "doubly_robust",
-    "imputation",
-    "hybrid",
-    "mcboost",
-)
-_SCORED = ("ipsw", "ipsw_trimmed", "ipsw_subgroup", "subclassification", "kernel", "hybrid")
-_MODELLED = ("chen_li_wu", "imputation", "hybrid")
-USERS_OF = {
-    "outcome_learner": (*_MODELLED, "doubly_robust", "mcboost"),
-    "propensity_learner": (*_SCORED, "doubly_robust"),
-    "auditor": ("mcboost",),
-    "trim": ("ipsw_trimmed",),
-    "classes": ("subclassification",),
-    "bandwidth": ("kernel",),
-    "folds": ("doubly_robust", "mcboost"),
+_OUTCOME, _PROPENSITY = "outcome_learner", "propensity_learner"
+
+
+@dataclass(frozen=True)
+class Method:
+    estimate: Callable[[Comparison], Finding]
+    options: tuple[str, ...] = ()
+
+    @property
+    def uses_scores(self) -> bool:
+        """Whether it reads the comparison's propensity score."""
+        return _PROPENSITY in self.options and self.estimate is not doubly_robust
+
+
+def _modelled(comparison: Comparison, model: OutcomeModel) -> Finding:
+    fits, level = comparison.fits, comparison.options.level
+    sums = comparison.sums_under(model)
+    return Finding(model_estimates(sums, fits.source.description, fits.support, model, level))
+
+
+def _mcboost(comparison: Comparison) -> Finding:
+    model, records = comparison.fits.boosted(comparison.options.boosting, comparison.listener)
+    return replace(_modelled(comparison, model), records=records)
+
+
+METHODS = {
+    "naive": Method(naive),
+    "ipsw": Method(lambda c: weighted(c, inverse_odds(c.propensity)), (_PROPENSITY,)),
+    "ipsw_trimmed": Method(
+        lambda c: weighted(c, trimmed(c.propensity, c.options.trim)), (_PROPENSITY, "trim")
+    ),
+    "ipsw_subgroup": Method(by_subgroup, (_PROPENSITY,)),
+    "subclassification": Method(
+        lambda c: weighted(c, subclassified(c.propensity, c.options.classes)),
+        (_PROPENSITY, "classes"),
+    ),
+    "kernel": Method(
+        lambda c: weighted(c, kernel_weighted(c.propensity, c.options.bandwidth)),
+        (_PROPENSITY, "bandwidth"),
+    ),
+    "chen_li_wu": Method(chen_li_wu, (_OUTCOME,)),
+    "doubly_robust": Method(doubly_robust, (_OUTCOME, _PROPENSITY, "folds")),
+    "imputation": Method(lambda c: _modelled(c, c.fits.plain), (_OUTCOME,)),
+    "hybrid": Method(
+        lambda c: _modelled(c, c.fits.reweighted(c.propensity.odds)), (_OUTCOME, _PROPENSITY)
+    ),
+    "mcboost": Method(_mcboost, (_OUTCOME, "auditor", "mcboost", "folds")),
 }
+_OPTIONS = dict.fromkeys(option for method in METHODS.values() for option in method.options)
 
 
 def check_methods(method: Any) -> list[str]:
     methods = as_list(METHODS if isinstance(method, str) and method == "all" else method)
-    unknown = [name for name in methods if name not in METHODS]
-    if unknown or not methods:
-        raise InputError(f'method must be "all" or among {listing(METHODS, 11)}; got {method!r}.')
+    if not methods or not all(isinstance(name, str) and name in METHODS for name in methods):
+        raise InputError(f'method must be "all" or among {listing(METHODS, 20)}; got {method!r}.')
     return list(dict.fromkeys(methods))
 
 
 def idle_options(methods: list[str], options: Mapping[str, Any]) -> list[str]:
     """The options that are given, and that none of `methods` would use."""
-    users = dict(USERS_OF)
-    if options.get("outcome_learner") is not None:
-        users["folds"] += _MODELLED
-    if options.get("propensity_learner") is not None:
-        users["folds"] += _SCORED
-    return [
-        name
-        for name, able in users.items()
-        if options.get(name) is not None and not set(able) & set(methods)
-    ]
+    given = [name for name in _OPTIONS if options.get(name) is not None]
+    used = {option for name in methods for option in METHODS[name].options}
+    if used & {_OUTCOME, _PROPENSITY} & set(given):
+        # A user's learner is scored out of fold.
+        used.add("folds")
+    return [name for name in given if name not in used]
 
 
 def check_options(methods: list[str], options: Mapping[str, Any]) -> None:
-    for name in idle_options(methods, options):
+    for option in idle_options(methods, options):
+        users = [name for name, method in METHODS.items() if option in method.options]
         raise InputError(
-            f"{name} has no effect on {listing(methods, 11)}. Leave it out, or add one of the "
-            f"methods that use it: {listing(USERS_OF[name], 11)}."
+            f"{option} has no effect on {listing(methods, 20)}. Leave it out, or add one of the "
+            f"methods that use it: {listing(users, 20)}."
         )
-    for name in ("outcome_learner", "propensity_learner"):
-        check_learner(options[name], name)
-    if options["trim"] is not None:
-        check_fraction("trim", options["trim"])
-    if options["classes"] is not None:
-        check_count("classes", options["classes"], 2, 100)
-    width = options["bandwidth"]
-    if width is not None and not (isinstance(width, Real) and 0 < float(width) < float("inf")):
-        raise InputError(f"bandwidth must be a number above 0; got {width!r}.")

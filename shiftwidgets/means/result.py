@@ -1,6 +1,6 @@
 """Estimates of target means, with their diagnostics."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,17 @@ import pandas as pd
 
 from ..data import numbers
 from ..data.arrays import IntArray
-from ..data.errors import InputError, listing
+from ..data.errors import InputError, check_choice
 from ..data.groups import OVERALL
 from ..data.notes import Note
 from ..mcboost.trace import RoundRecord, trace_table
 from ..result import Result
+from .group_estimate import GroupEstimate
 from .source import Description
 from .target_result import TargetResult
+
+_COLUMNS = ["target", "group", "method", "estimate", "se", "ci_low", "ci_high", "effective_n"]
+_COLUMNS += ["observed", "error", "note"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,14 +38,33 @@ class MeanResult(Result):
     targets: Mapping[Any, TargetResult]
     level: float
     seed: int
-    notes: list[Note]
-    records: tuple[RoundRecord, ...] = ()
-    source_index: pd.Index | None = None
+    source_notes: Sequence[Note]
+    source_index: pd.Index | tuple[()] = ()
     source_rows: IntArray | None = None
 
     @property
+    def notes(self) -> list[Note]:  # type: ignore[override]
+        return [*self.source_notes, *(n for target in self.targets.values() for n in target.notes)]
+
+    @property
     def methods(self) -> list[str]:
-        return list(next(iter(self.targets.values())).lines)
+        return list(next(iter(self.targets.values())).findings)
+
+    @property
+    def main_method(self) -> str:
+        return "mcboost" if "mcboost" in self.methods else self.methods[0]
+
+    @property
+    def records(self) -> tuple[RoundRecord, ...]:
+        """MCBoost's rounds, if it ran."""
+        return next(iter(self.targets.values())).findings[self.main_method].records
+
+    def estimates(self) -> Iterator[tuple[Any, str, GroupEstimate]]:
+        """The target, method and estimate behind each row of the table."""
+        for name, target in self.targets.items():
+            for group in zip(*(each.estimates for each in target.findings.values()), strict=True):
+                for method, estimate in zip(target.findings, group, strict=True):
+                    yield name, method, estimate
 
     def table(self) -> pd.DataFrame:
         """One row for each target, group and method.
@@ -54,22 +77,17 @@ class MeanResult(Result):
             holds the outcome, and `note`, which says where the source does not cover the group.
         """
         rows = []
-        for name, target in self.targets.items():
-            for lines in zip(*target.lines.values(), strict=True):
-                observed = target.observed.get(lines[0].group, np.nan)
-                for method, line in zip(target.lines, lines, strict=True):
-                    known = line.uncertainty
-                    found = (np.nan,) * 4
-                    if known is not None:
-                        found = (known.value, known.se, *known.interval(self.level))
-                    errors = observed, found[0] - observed
-                    rows.append(
-                        (name, line.group, method, *found, line.effective_n, *errors, line.note)
-                    )
-        names = ["target", "group", "method", "estimate", "se", "ci_low", "ci_high", "effective_n"]
-        columns = dict(
-            zip([*names, "observed", "error", "note"], zip(*rows, strict=True), strict=True)
-        )
+        for name, method, each in self.estimates():
+            known, observed = each.uncertainty, self.targets[name].observed.get(each.group, np.nan)
+            figures = (np.nan,) * 4 if known is None else known.figures(self.level)
+            rest = (
+                each.overlap.effective_n,
+                observed,
+                figures[0] - observed,
+                str(each.caution or ""),
+            )
+            rows.append((name, each.group, method, *figures, *rest))
+        columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
         if not any(target.observed for target in self.targets.values()):
             del columns["observed"], columns["error"]
         return pd.DataFrame(columns)
@@ -109,12 +127,10 @@ class MeanResult(Result):
         tables = [getattr(target, part) for target in self.targets.values()]
         if tables[0] is None:
             raise InputError(lack)
-        stacked = pd.concat(tables, ignore_index=True)
         names = [
             name for name, table in zip(self.targets, tables, strict=True) for _ in table.index
         ]
-        stacked.insert(0, "target", names)
-        return stacked
+        return pd.DataFrame({"target": names}).join(pd.concat(tables, ignore_index=True))
 
     def weights(self, method: str | None = None, target: Any = None) -> pd.Series:
         """A weighting method's weights, on the source's own index.
@@ -126,11 +142,12 @@ class MeanResult(Result):
         method, target : optional
             Needed where the result holds more than one.
         """
-        found = self.targets[_choose(list(self.targets), target, "target")].weights
+        name = check_choice("target", target, self.targets, 0 if len(self.targets) == 1 else None)
+        findings = self.targets[name].findings
+        found = {name: each.weights for name, each in findings.items() if each.weights is not None}
         if not found:
             raise InputError('No method of this result weights the source. Add method "ipsw".')
-        method = _choose(list(found), method, "method")
-        assert self.source_index is not None
+        method = check_choice("method", method, found, 0 if len(found) == 1 else None)
         values = np.zeros(len(self.source_index))
         values[self.source_rows] = found[method] / (found[method].mean() or 1)
         return pd.Series(values, self.source_index, name=method)
@@ -138,7 +155,7 @@ class MeanResult(Result):
     def summary(self) -> str:
         """The main result in a sentence."""
         table = self.table()
-        method = "mcboost" if "mcboost" in self.methods else self.methods[0]
+        method = self.main_method
         overall = table[(table.group == OVERALL) & (table.method == method)].dropna(
             subset="estimate"
         )
@@ -154,11 +171,3 @@ class MeanResult(Result):
             figures = numbers.with_interval(low.estimate, low.ci_low, low.ci_high, self.level)
             found = f"in {low.target} is {figures}"
         return f"{subject} {found}; it is {show(self.source.mean)} in the source."
-
-
-def _choose(choices: list[Any], choice: Any, role: str) -> Any:
-    if choice is None and len(choices) == 1:
-        return choices[0]
-    if choice not in choices:
-        raise InputError(f"{role} must be one of {listing(choices, 20)}; got {choice!r}.")
-    return choice

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import FloatArray
-from ..data.columns import kish_scaled
+from ..data.survey import kish_scaled
 from ..learning.glm.basis import Basis
-from ..learning.glm.ridge import inverse
 from ..learning.initial_model import InitialModel, default_model, fit_initial_model
 from ..learning.sample import Sample
 from ..learning.support import Support, fit_support
@@ -28,13 +27,13 @@ from .weighting.linear_design import LinearDesign, main_effects
 class SourceFits:
     def __init__(self, source: Source, learner: Any, seed: int, n_jobs: int | None) -> None:
         self.source, self.sample, self.seed = source, source.sample, seed
-        self._learner, self._n_jobs = learner, n_jobs
+        self.learner, self.n_jobs = learner, n_jobs
         self.cache = Cache()
         self._boosted: dict[BoostSettings, tuple[OutcomeModel, tuple[RoundRecord, ...]]] = {}
 
     @cached_property
     def support(self) -> Support:
-        return fit_support(self.sample)
+        return fit_support(self.sample.columns, self.sample.order, self.sample.weights)
 
     @cached_property
     def basis(self) -> Basis:
@@ -51,53 +50,49 @@ class SourceFits:
         return self.design.sum(weights, power=2)
 
     @cached_property
-    def bread(self) -> FloatArray:
-        """The inverse information of a line through the main effects."""
-        return inverse(self.design.gram(self.sample.weights) + np.eye(self.design.width))
+    def initial(self) -> InitialModel:
+        return self._fit_initial(self.sample)
 
-    @cached_property
-    def start(self) -> InitialModel:
-        return self._fit_start(self.sample)
-
-    def _fit_start(self, sample: Sample) -> InitialModel:
+    def _fit_initial(self, sample: Sample) -> InitialModel:
+        role = "outcome_learner"
         return fit_initial_model(
-            sample, self._learner, seed=self.seed, role="outcome_learner", n_jobs=self._n_jobs
+            sample, self.learner, seed=self.seed, role=role, n_jobs=self.n_jobs
         )
 
     @cached_property
     def in_sample(self) -> FloatArray:
-        return self.start.predict(self.sample.columns, np.arange(len(self.sample.y)))
+        return self.initial.predict(self.sample.columns, np.arange(len(self.sample.y)))
 
     @cached_property
     def _terms(self) -> Terms:
-        model = self.start.model or default_model(self.sample, self.sample.order)
+        model = self.initial.model or default_model(self.sample, self.sample.order)
         return terms_of(model, self.sample, self.source.by)
 
     @cached_property
     def plain(self) -> OutcomeModel:
-        return self._uncorrected(self.start)
+        return self._uncorrected(self.initial)
 
     def reweighted(self, weights: FloatArray) -> OutcomeModel:
         """The outcome model, trained again under one target's weights."""
         return self._uncorrected(
-            self._fit_start(replace(self.sample, weights=kish_scaled(weights)))
+            self._fit_initial(replace(self.sample, weights=kish_scaled(weights)))
         )
 
-    def _uncorrected(self, start: InitialModel) -> OutcomeModel:
-        audit = fit_closing_audit(start.sample, self._terms, start.on_sample)
+    def _uncorrected(self, initial: InitialModel) -> OutcomeModel:
+        audit = fit_closing_audit(initial.sample, self._terms, initial.on_sample)
         update = Update("additive", self.sample.binary)
-        return OutcomeModel(start.model or start.predict, update, (), audit, corrects=False)
+        return OutcomeModel(initial.model or initial.predict, update, (), audit, corrects=False)
 
     def boosted(
         self, settings: BoostSettings, listener: Listener
     ) -> tuple[OutcomeModel, tuple[RoundRecord, ...]]:
         """The multicalibrated model, and the record of its rounds."""
         if settings not in self._boosted:
-            start, groups = self.start, named_groups(self.sample.columns, self.source.by)
-            fit = boost(self.sample, start.for_split, settings, groups, self.seed, listener)
-            prediction = fit.prediction if fit.rounds else start.on_sample
+            initial, groups = self.initial, named_groups(self.sample.columns, self.source.by)
+            fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
+            prediction = fit.prediction if fit.rounds else initial.on_sample
             audit = fit_closing_audit(self.sample, self._terms, prediction)
-            first = start.model or start.predict
+            first = initial.model or initial.predict
             model = OutcomeModel(first, fit.update, fit.rounds, audit, corrects=True)
             self._boosted[settings] = model, fit.records
         return self._boosted[settings]

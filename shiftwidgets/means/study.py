@@ -1,42 +1,32 @@
 """A checked source that estimates the means of any targets, reusing its fits."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from itertools import chain
+from inspect import signature
 from typing import Any
 
 import pandas as pd
 
-from ..data.errors import InputError, check_fraction
-from ..data.notes import Note, Topic
-from ..data.table import as_frame
+from ..data.errors import InputError
+from ..data.survey import SurveyColumns, count_or_column
+from ..data.table import as_frame, column_if_present
 from ..learning.folds import as_seed
+from ..learning.learners import check_learner
 from ..mcboost.boosting import BoostSettings
-from ..mcboost.trace import RoundRecord
 from ..runtime.parallel import one_thread, stream, worker_count
 from ..runtime.progress import Listener, Progress, ignore
 from .comparison import Comparison
-from .doubly_robust import doubly_robust
-from .methods import USERS_OF, check_methods, check_options
-from .outcome.model import OutcomeModel, model_lines, tally
+from .methods import METHODS, check_methods, check_options
+from .options import MethodOptions, with_mcboost
 from .result import MeanResult
 from .source import read_source
 from .source_fits import SourceFits
-from .target import SurveyColumns, column_if_present, named_targets, read_target
-from .target_result import TargetResult, check_sums, target_result
+from .target import named_targets, read_target
+from .target_result import TargetResult, target_result
 from .weighting.balance import balance_table, overlap_table
 
-_APPROXIMATIONS = ("ipsw_trimmed", "subclassification", "kernel")
 _ROWS_WORTH_THREADS = 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class _Request:
-    methods: list[str]
-    models: Mapping[str, OutcomeModel]
-    level: float
-    options: Mapping[str, Any]
 
 
 class MeanStudy:
@@ -54,6 +44,7 @@ class MeanStudy:
         cluster: Any = None,
         strata: Any = None,
         outcome_learner: Any = None,
+        mcboost: Any = None,
         folds: Any = None,
         positive: Any = None,
         random_state: int = 0,
@@ -61,28 +52,26 @@ class MeanStudy:
     ) -> None:
         frame = as_frame(source, "source")
         self._index = source.index if isinstance(source, pd.DataFrame) else frame.index
-        self._design = SurveyColumns(target_weights, cluster, strata)
-        self._in_source = SurveyColumns(
-            source_weights, *(column_if_present(frame, c) for c in (cluster, strata))
-        )
-        self._options = {"outcome_learner": outcome_learner, "folds": folds}
+        self._given = {"outcome_learner": outcome_learner, "mcboost": mcboost, "folds": folds}
+        merged = with_mcboost(mcboost, self._given | {"by": by, "random_state": random_state})
+        check_learner(merged["outcome_learner"], "outcome_learner")
         worker_count(n_jobs)
-        self._n_jobs = n_jobs
-        seed = as_seed(random_state)
+        seed, (count, column) = as_seed(merged["random_state"]), count_or_column(merged["folds"])
+        self._design = SurveyColumns(target_weights, cluster, strata, column)
+        cluster, strata = (column_if_present(frame, name) for name in (cluster, strata))
+        self._in_source = SurveyColumns(source_weights, cluster, strata, column)
         read = read_source(
             frame,
+            self._in_source,
             outcome=outcome,
             features=features,
-            by=by,
+            by=merged["by"],
             positive=positive,
-            weights=source_weights,
-            cluster=self._in_source.cluster,
-            strata=self._in_source.strata,
-            folds=folds,
+            folds=count,
             seed=seed,
-            reserved=[column_if_present(frame, target_weights)],
+            target_weights=target_weights,
         )
-        self.fits = SourceFits(read, outcome_learner, seed, n_jobs)
+        self.fits = SourceFits(read, merged["outcome_learner"], seed, n_jobs)
 
     def estimate(
         self,
@@ -90,125 +79,62 @@ class MeanStudy:
         method: Any = "mcboost",
         *,
         auditor: Any = None,
-        propensity_learner: Any = None,
-        trim: float | None = None,
-        classes: int | None = None,
-        bandwidth: float | None = None,
-        level: float = 0.95,
         progress: Listener = ignore,
+        **options: Any,
     ) -> MeanResult:
-        """The listener hears each MCBoost round, then each finished target."""
-        methods, level = check_methods(method), check_fraction("level", level)
-        options = self._options | {
-            "auditor": auditor,
-            "propensity_learner": propensity_learner,
-            "trim": trim,
-            "classes": classes,
-            "bandwidth": bandwidth,
-        }
-        check_options(methods, options)
-        tables = named_targets(targets)
-        fits, source = self.fits, self.fits.source
-        models: dict[str, OutcomeModel] = {}
-        records: tuple[RoundRecord, ...] = ()
-        with one_thread():
-            # Shared fits come first, so that targets running side by side never repeat one.
-            if "mcboost" in methods:
-                settings = BoostSettings("auto" if auditor is None else auditor)
-                models["mcboost"], records = fits.boosted(settings, progress)
-            if "imputation" in methods:
-                models["imputation"] = fits.plain
-            if "chen_li_wu" in methods:
-                _ = fits.in_sample
-            _ = fits.support, fits.squares
-        work = partial(self._estimate_target, _Request(methods, models, level, options))
-        is_long = len(source.rows) >= _ROWS_WORTH_THREADS and len(methods) > len(models)
-        # The first target alone fits what the doubly robust method and the hybrid share.
+        """`options` are `MethodOptions`. The listener hears MCBoost's rounds, then each target."""
+        methods, fits, tables = check_methods(method), self.fits, named_targets(targets)
+        check_options(methods, {**self._given, **options, "auditor": auditor})
+        boosting = BoostSettings.among(with_mcboost(self._given["mcboost"], {"auditor": auditor}))
+        checked = MethodOptions(boosting, **{k: v for k, v in options.items() if v is not None})
+        work = partial(self._estimate_target, methods, checked)
         first, *rest = tables.items()
-        found = {}
-        outcomes = chain(
-            stream(work, [first], 1), stream(work, rest, self._n_jobs, worthwhile=is_long)
-        )
-        for name, outcome in zip(tables, outcomes, strict=True):
+        # The first target, alone, makes the fits that all share.
+        with one_thread():
+            found = {first[0]: work(first, progress)}
+        progress(Progress("Targets", 1, len(tables)))
+        is_long = len(fits.sample.y) >= _ROWS_WORTH_THREADS and methods != ["mcboost"]
+        outcomes = stream(work, rest, fits.n_jobs, worthwhile=is_long)
+        for (name, _), outcome in zip(rest, outcomes, strict=True):
             found[name] = outcome
             progress(Progress("Targets", len(found), len(tables)))
-        return MeanResult(
-            source.description,
-            found,
-            level,
-            fits.seed,
-            [*source.notes, *(note for each in found.values() for note in each.notes)],
-            records,
-            self._index,
-            source.rows,
-        )
+        source = fits.source
+        place = self._index, source.survey.rows
+        return MeanResult(source.description, found, checked.level, fits.seed, source.notes, *place)
 
     def _target_design(self, name: Hashable, frame: pd.DataFrame) -> SurveyColumns:
-        """A cluster or strata column applies to the tables that have it; one of a pair must."""
+        """Clusters, strata and folds apply to the tables that have the column; one must."""
         found = {}
-        for role in ("cluster", "strata"):
+        for role in ("cluster", "strata", "folds"):
             column = getattr(self._design, role)
             found[role] = column_if_present(frame, column)
-            if (
-                column is not None
-                and found[role] is None
-                and getattr(self._in_source, role) is None
-            ):
+            if column is not None and found[role] is getattr(self._in_source, role) is None:
                 raise InputError(
                     f'{role}: neither the source nor target "{name}" has a column "{column}".'
                 )
-        folds = self._options["folds"]
-        given = column_if_present(frame, folds) if isinstance(folds, str) else None
-        return SurveyColumns(self._design.weights, folds=given, **found)
+        return SurveyColumns(self._design.weights, **found)
 
-    def _estimate_target(self, request: _Request, item: tuple[Any, Any]) -> TargetResult:
-        name, fits = item[0], self.fits
-        frame = as_frame(item[1], f'Target "{name}"')
-        source, support = fits.source.description, fits.support
+    def _estimate_target(
+        self,
+        methods: list[str],
+        options: MethodOptions,
+        item: tuple[Any, Any],
+        listener: Listener = ignore,
+    ) -> TargetResult:
+        (name, table), fits, source = item, self.fits, self.fits.source.description
+        frame = as_frame(table, f'Target "{name}"')
         target = read_target(frame, name, source, fits.source.by, self._target_design(name, frame))
-        tallies = {
-            key: tally(target, source, support, model) for key, model in request.models.items()
-        }
-        counted = next(iter(tallies.values()), None) or tally(target, source, support, None)
-        check_sums(name, counted, source, support)
-        comparison = Comparison(fits, target, counted, request.level, request.options)
-        lines, weights, remarks = {}, {}, []
-        for method in request.methods:
-            if method in tallies:
-                model = request.models[method]
-                lines[method] = model_lines(tallies[method], source, support, model, request.level)
-            elif method == "hybrid":
-                model = fits.reweighted(comparison.ipsw.weights)
-                sums = tally(target, source, support, model)
-                lines[method] = model_lines(sums, source, support, model, request.level)
-            elif method == "doubly_robust":
-                lines[method], weights[method] = doubly_robust(comparison)
-            elif method in ("naive", "ipsw_subgroup"):
-                each = comparison.naive if method == "naive" else comparison.own_model
-                lines[method] = [each(group) for group in target.groups]
-            else:
-                weighting = comparison.weighting(method)
-                weights[method] = weighting.weights
-                remarks += [Note(Topic.WEIGHTS, f"{method}: {weighting.remark}")] * bool(
-                    weighting.remark
-                )
-                lines[method] = [
-                    comparison.chen_li_wu(group, weighting)
-                    if method == "chen_li_wu"
-                    else comparison.weighted(group, weighting, method in _APPROXIMATIONS)
-                    for group in target.groups
-                ]
-        is_scored = set(request.methods) & set(USERS_OF["propensity_learner"]) - {"doubly_robust"}
-        return target_result(
-            name,
-            counted,
-            lines,
-            source,
-            support,
-            remarks,
-            weights=weights,
+        comparison = Comparison(fits, name, target, options, listener)
+        findings = {method: METHODS[method].estimate(comparison) for method in methods}
+        weights = {key: each.weights for key, each in findings.items() if each.weights is not None}
+        has_scores = any(METHODS[method].uses_scores for method in methods)
+        return replace(
+            target_result(name, comparison.sums, findings, source, fits.support),
             balance=balance_table(
                 fits.basis, source.fields, comparison.pair, fits.squares, weights
             ),
-            overlap=overlap_table(comparison.propensity) if is_scored else None,
+            overlap=overlap_table(comparison.propensity) if has_scores else None,
         )
+
+
+SOURCE_KEYWORDS = tuple(signature(MeanStudy).parameters)[1:]

@@ -10,14 +10,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from ..crossfit.fits import CrossFit
-from ..crossfit.influence import Expansion, estimate_of, expand
-from ..crossfit.overlap import overlaps_of
+from ..crossfit.engine import Engine
+from ..crossfit.influence import expand
 from ..crossfit.quantity import Metric, Quantity
 from ..data import numbers
+from ..data.errors import first_few
 from ..data.groups import OVERALL, Group
 from ..data.notes import Note, Topic
-from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
 from ..inference.multiplicity import holm
 from .events import FoldRecord, FoldReporter
@@ -47,6 +46,14 @@ class Reading:
     uncertainty: Uncertainty | None = None
     test: Test | None = None
 
+    @property
+    def figures(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("estimate", "se", "ci_low", "ci_high")}
+
+    @property
+    def p_value(self) -> float:
+        return self.test.p_value if self.test else math.nan
+
     def gain_over(self, alone: Reading | None) -> float:
         return 1 - (self.se / alone.se) ** 2 if alone is not None and alone.se > 0 else math.nan
 
@@ -57,14 +64,14 @@ class Analysis:
     def __init__(
         self,
         question: Question,
-        fit: CrossFit,
+        engine: Engine,
         level: float,
         baseline: Analysis | None,
         reporter: FoldReporter,
     ) -> None:
-        self.question, self.fit, self.level, self.baseline = question, fit, level, baseline
-        self.sampling = question.sample.sampling
-        self.shares_rows = any((rows & ~fit.job.in_target).any() for rows in fit.design.members)
+        self.question, self.engine, self.level, self.baseline = question, engine, level, baseline
+        self.fit = fit = engine.fit
+        self.shares_rows = any((rows & ~fit.in_target).any() for rows in fit.layout.members)
         self.folds: list[FoldRecord] = []
 
         def pilot() -> np.ndarray:
@@ -78,7 +85,6 @@ class Analysis:
             for group in groups
         }
         self._fit_folds(reporter)
-        self.overlaps = overlaps_of(fit)
         if baseline is not None:
             # The tests need these from the baseline too, and one pass over its folds fits them all.
             baseline.fit.fit([t for each in self.quantities.values() for t in fit.terms(each)])
@@ -101,14 +107,6 @@ class Analysis:
 
         fit.fit([term for each in self.quantities.values() for term in fit.terms(each)], on_fold)
 
-    def expansion(self, quantity: Quantity) -> Expansion:
-        return expand(self.fit, self.fit.linearise(quantity))
-
-    def estimate(self, quantity: Quantity) -> Estimate:
-        linear = self.fit.linearise(quantity)
-        expansion = expand(self.fit, linear)
-        return estimate_of(self.fit, linear, expansion, self.overlaps, quantity.bounds)
-
     def read(self, quantity: Quantity, level: float | None = None, test: bool = True) -> Reading:
         fit, level = self.fit, level or self.level
         linear = fit.linearise(quantity)
@@ -120,40 +118,37 @@ class Analysis:
                 value, math.nan, _finite(quantity.bounds[0]), _finite(quantity.bounds[1])
             )
         expansion = expand(fit, linear)
-        error = self.sampling.uncertainty(
-            estimate_of(fit, linear, expansion, self.overlaps, quantity.bounds)
-        )
-        low, high = error.interval(level)
+        error = self.engine.uncertainty(expansion)
+        _, se, low, high = error.figures(level)
         if quantity.limits is not None:
             low, high = map(_finite, quantity.limits(linear.means, error, level))
-        implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
-        uses_width = quantity.limits is not None or error.se < 1e-6 * implied
-        se = implied if uses_width and math.isfinite(implied) else error.se
+            implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
+            se = implied if math.isfinite(implied) else se
         found = None
         base = self.baseline
         if test and base is not None and self.shares_rows and base._has_enough(quantity.group):
             alone = expand(base.fit, linear)
-            found = specification_test(fit, expansion, alone, self.sampling, abs(error.value) + se)
+            found = specification_test(fit, expansion, alone, abs(error.value) + se)
         return Reading(error.value, float(se), float(low), float(high), error, found)
 
     def _has_enough(self, group: Group | None) -> bool:
         if group is None:
             return True
         sample = self.question.sample
-        rows = sample.in_target if self.shares_rows else self.fit.design.members[-1]
-        return sample.count_units(rows & group.mask) >= MIN_TARGET_UNITS
+        rows = sample.in_target if self.shares_rows else self.fit.layout.members[-1]
+        return sample.sampling.count_units(rows & group.mask) >= MIN_TARGET_UNITS
 
     @cached_property
     def notes(self) -> list[Note]:
-        notes = [note for overlap in self.overlaps for note in overlap.notes()]
+        notes = [note for overlap in self.engine.overlaps for note in overlap.notes()]
         blank = [
-            key
+            describe(key)
             for key, reading in self.readings.items()
             if math.isnan(reading.se + reading.ci_low + reading.ci_high)
         ]
         if blank:
             text = (
-                f"{'; '.join(map(describe, blank[:4]))}{' and more' if blank[4:] else ''}: the "
+                f"{first_few(blank, 4, '; ')}: the "
                 "target has too few rows, events or predicted events for a full interval."
             )
             notes.append(Note(Topic.UNDEFINED, text, serious=True))

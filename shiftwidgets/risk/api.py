@@ -50,7 +50,7 @@ def estimate_risk(
         What is assumed: "covariate", "label", "feature_concept", "label_concept", a `Shift`,
         or a list of these.
     outcome
-        The outcome column. It may have gaps, or be empty for a whole population.
+        The outcome column. It may have missing values, or be empty for a whole population.
     features
         The columns that a preset conditions on and a model reads. By default, those of the
         `Shift`, or a fitted model's inputs, or every other column that is not an identifier.
@@ -98,33 +98,11 @@ def estimate_risk(
     >>> result.table()["shift"].tolist()
     ['none', 'covariate']
     """
-    shifts = as_list(shift)
-    frame = as_frame(data)
+    keywords = {k: v for k, v in locals().items() if k not in ("data", "shift", "progress")}
+    shifts, frame = as_list(shift), as_frame(data)
     if features is None and shifts and all(isinstance(each, Shift) for each in shifts):
-        features = features_in(shifts, frame, [outcome, loss_column])
-    study = Study(
-        frame,
-        population=population,
-        target=target,
-        outcome=outcome,
-        features=features,
-        model=model,
-        loss=loss,
-        loss_column=loss_column,
-        positive=positive,
-        folds=folds,
-        repeats=repeats,
-        outcome_learner=outcome_learner,
-        propensity_learner=propensity_learner,
-        weights=weights,
-        cluster=cluster,
-        strata=strata,
-        by=by,
-        threshold=threshold,
-        level=level,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
+        keywords["features"] = features_in(shifts, frame, [outcome, loss_column])
+    study = Study(frame, **keywords)
     with listening(progress) as listener:
         result = RiskResult(study, shifts, listener)
     warn_of(result.notes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.arrays import BoolArray, FloatArray
 from ..data.errors import InputError, ShiftError, listing
+from ..data.features import refuse_reserved
 from ..data.table import find_column
 from .models import Prediction
 from .question import Question
@@ -210,7 +211,7 @@ def _respell(question: Question, shift: Shift) -> Shift:
                 name if name in special else find_column(sample.frame, name, role)
                 for name in columns
             ]
-            question.refuse_reserved([c for c in blocks[block] if c not in special], role)
+            refuse_reserved([c for c in blocks[block] if c not in special], question.roles, role)
             codes = {sample.labels.find(name, f'shared["{block}"]') for name in shift.shared[block]}
             shared[block] = [sample.names[code] for code in sorted(codes - {sample.target})]
     except InputError as error:

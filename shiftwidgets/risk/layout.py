@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..crossfit.layout import Layout
+from ..crossfit.problem import Layout
 from ..data.arrays import BoolArray
 from ..data.errors import ShiftError, listing
 from .grid import Block, Grid
@@ -21,7 +21,7 @@ def layout_of(grid: Grid) -> Layout:
     members[-1] = members[-1] & question.labelled
     outcome_block = next((at for at, block in enumerate(blocks) if block.holds_outcome), None)
     _check_outcomes(grid, blocks, members, outcome_block)
-    # A prediction with gaps would tell the learners exactly which rows have no loss.
+    # A prediction with missing values would tell the learners exactly which rows have no loss.
     usable = [
         p
         for at, block in enumerate(blocks[:-1])
@@ -34,6 +34,8 @@ def layout_of(grid: Grid) -> Layout:
         own += [column for p in block.predictions if p in usable for column in p.columns]
         if block.holds_outcome and question.outcome is not None:
             own.append(question.outcome.column)
+        if block is blocks[-1] and question.stored_loss is not None:
+            own.append(question.stored_loss)
         columns.append(tuple(own))
     derives = (
         question.outcome is not None
@@ -45,6 +47,9 @@ def layout_of(grid: Grid) -> Layout:
         tuple(block.name for block in blocks),
         tuple(columns),
         tuple(members),
+        sample.in_target,
+        question.labelled & (sample.population < len(sample.names)),
+        question.outcome,
         outcome_block,
         derives,
         frozenset((*blocks[0].columns, *blocks[0].joined)),

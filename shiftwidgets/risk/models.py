@@ -76,9 +76,9 @@ def name_models(model: Any, wants_interval: bool) -> dict[str, Any]:
     if isinstance(model, Mapping):
         pairs = [(str(name), each) for name, each in model.items()]
     elif isinstance(model, list | tuple) and not (wants_interval and _is_column_pair(model)):
-        pairs = [(_name_of(each), each) for each in model]
+        pairs = [(name_of(each), each) for each in model]
     else:
-        pairs = [] if model is None else [(_name_of(model), model)]
+        pairs = [] if model is None else [(name_of(model), model)]
     if len(pairs) > MAX_MODELS:
         raise InputError(f"model: at most {MAX_MODELS} models fit in one call; got {len(pairs):,}.")
     return dict(
@@ -108,7 +108,8 @@ def _is_column_pair(model: Any) -> bool:
     return isinstance(model, list | tuple) and len(model) == 2 and all(map(_is_column, model))
 
 
-def _name_of(model: Any) -> str:
+def name_of(model: Any) -> str:
+    """The label of a model or a loss."""
     if _is_column_pair(model):
         return f"{model[0]} to {model[1]}"
     if _is_column(model):
@@ -146,16 +147,18 @@ def training_half(
 ) -> IntArray:
     """Half of the labelled source rows, in random order, in whole clusters without target rows."""
     eligible = ~sample.in_target & ~np.isnan(outcome.values)
-    if sample.clusters is not None:
-        eligible &= ~np.isin(sample.clusters, sample.clusters[sample.in_target])
-    values = [outcome.values, sample.weights, *(column.values for column in columns)]
-    order = shuffled_order(values, len(sample), seed, sample.partitions)
-    halves = assign_folds(order, 2, sample.population * 2 + ~eligible, sample.clusters)
-    rows = order[(eligible & (halves == 0))[order]]
+    weights, clusters = sample.sampling.weights, sample.sampling.clusters
+    if clusters is not None:
+        eligible &= ~np.isin(clusters, clusters[sample.in_target])
+    rows = np.flatnonzero(eligible)
+    if len(rows):
+        parts = clusters, sample.population
+        order = shuffled_order([outcome.column, *columns], rows, seed, weights, parts)
+        rows = order[assign_folds(order, 2, 1 * ~eligible, clusters)[order] == 0]
     if len(rows) < _MIN_TRAINING_ROWS:
         raise InputError(
             "model: an unfitted estimator is trained on half of the labelled source rows"
-            f"{'' if sample.clusters is None else ' that share no cluster with the target'}, and "
+            f"{'' if clusters is None else ' that share no cluster with the target'}, and "
             f"there are only {eligible.sum():,}. Pass a fitted model or a column of predictions."
         )
     return rows

@@ -8,17 +8,15 @@ import numpy as np
 
 from ..data.arrays import BoolArray
 from ..data.columns import Column, read_numbers
-from ..data.errors import InputError, listing
+from ..data.errors import InputError, first_few, listing
+from ..data.features import choose_features, refuse_reserved
 from ..data.groups import read_groups
 from ..data.notes import Note, Topic
 from ..data.outcome import Outcome, read_outcome
-from ..data.suggest import is_identifier
-from ..data.table import as_list, find_column, find_columns
+from ..data.table import as_list, find_column
 from . import models
 from .metrics.catalogue import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
 from .sample import PooledSample
-
-MAX_FEATURES = 2_000
 
 
 class Question:
@@ -28,19 +26,19 @@ class Question:
         self,
         sample: PooledSample,
         *,
-        outcome: Any,
-        features: Any,
-        model: Any,
-        loss: Any,
-        loss_column: Any,
-        positive: Any,
-        by: Any,
-        threshold: float,
+        outcome: Any = None,
+        features: Any = None,
+        model: Any = None,
+        loss: Any = None,
+        loss_column: Any = None,
+        positive: Any = None,
+        by: Any = None,
+        threshold: float = 0.5,
         seed: int,
     ) -> None:
         self.sample = sample
         self.notes: list[Note] = []
-        frame = sample.frame
+        frame, self.roles = sample.frame, dict(sample.roles)
         losses = as_list(loss)
         check_losses(losses)
         named = models.name_models(model, wants_interval="miscoverage" in losses)
@@ -54,16 +52,19 @@ class Question:
         if loss_column is not None:
             name = find_column(frame, loss_column, "loss_column")
             self.stored_loss = Column(name, read_numbers(frame[name], "loss_column"))
+            self.roles[name] = "loss_column"
         self.outcome: Outcome | None = None
         if outcome is not None:
             self.outcome = self._read_outcome(outcome, positive, list(named.values()), losses)
+            self.roles[self.outcome.name] = "outcome"
         self.groups = [g for g in read_groups(frame, by) if g.mask[sample.in_target].any()]
         self.by = list(dict.fromkeys(group.column for group in self.groups))
-        self.refuse_reserved(self.by, "by")
+        refuse_reserved(self.by, self.roles, "by")
         self.stored = [
             name for each in named.values() for name in models.stored_columns(frame, each)
         ]
-        self.refuse_reserved(self.stored, "model")
+        refuse_reserved(self.stored, self.roles, "model")
+        self.roles = dict.fromkeys(self.stored, "model") | self.roles
         self.features = self._pick_features(features, list(named.values()))
         self.predictions = self._predict(named, seed)
         self.labelled = self._labelled_rows()
@@ -96,56 +97,26 @@ class Question:
             self.notes += [] if read.classes[-1] == "1" else [_event_note(read)]
         return read
 
-    def refuse_reserved(self, columns: Sequence[Hashable], role: str) -> None:
-        """Refuse columns that would give the answer, or the population, away."""
-        for name in columns:
-            reserved = self._role_of(name)
-            if reserved in ("population", "weights", "outcome", "loss_column", "folds"):
-                raise InputError(
-                    f'Column "{name}" is the {reserved} column, and cannot be in {role} too. '
-                    f"Remove it from {role}."
-                )
-
-    def _role_of(self, name: Hashable) -> str | None:
-        if self.outcome is not None and name == self.outcome.name:
-            return "outcome"
-        if self.stored_loss is not None and name == self.stored_loss.name:
-            return "loss_column"
-        return self.sample.roles.get(name)
-
     @property
     def candidates(self) -> list[Hashable]:
         """The columns that have no other role."""
-        columns = self.sample.frame.columns
-        return [name for name in columns if not self._role_of(name) and name not in self.stored]
+        return [name for name in self.sample.frame if name not in self.roles]
 
     def _pick_features(self, features: Any, given: Sequence[Any]) -> list[Hashable]:
-        frame = self.sample.frame
         inputs = [name for each in given for name in getattr(each, "feature_names_in_", ())]
-        if features is None and not inputs:
-            names = self._default_features()
-        else:
-            names = find_columns(frame, inputs if features is None else features, "features")
-        _check_width(len(names))
-        self.refuse_reserved(names, "features")
+        named = (inputs or None) if features is None else features
+        names, notes = choose_features(self.sample.frame, named, self.roles, self._observed)
+        self.notes += notes
         return names
 
-    def _default_features(self) -> list[Hashable]:
-        sample = self.sample
-        _check_width(len(self.candidates))
-        names = [name for name in self.candidates if not is_identifier(sample.frame[name])]
+    def _observed(self, names: list[Hashable]) -> list[Hashable]:
+        """The columns that the target and all labelled sources observe, or else the target."""
+        sample, answer = self.sample, self.stored_loss or self.outcome
         seen = {name: sample.observes(sample.column(name).values) for name in names}
-        answer = self.stored_loss or self.outcome
         needed = sample.observes(answer.values) if answer else np.zeros(len(sample.names), bool)
         needed[sample.target] = True
         everywhere = [name for name in names if seen[name][needed].all()]
-        names = everywhere or [name for name in names if seen[name][sample.target]]
-        unused = [name for name in self.candidates if name not in names]
-        text = f"No features were named, so these are used: {listing(names, 30) or 'none'}."
-        if unused:
-            text += f" Left out, as identifiers or as empty in some population: {listing(unused)}."
-        self.notes.append(Note(Topic.FEATURES, text))
-        return names
+        return everywhere or [name for name in names if seen[name][sample.target]]
 
     def _predict(self, named: dict[str, Any], seed: int) -> list[models.Prediction]:
         sample, outcome = self.sample, self.outcome
@@ -158,7 +129,9 @@ class Question:
             if name not in unfitted
         }
         for prediction in found.values():
-            self.refuse_reserved(prediction.inputs, f'the inputs of model "{prediction.name}"')
+            refuse_reserved(
+                prediction.inputs, self.roles, f'the inputs of model "{prediction.name}"'
+            )
         if found:
             text = (
                 f"The estimate holds only if {listing(found, 4)} "
@@ -187,9 +160,8 @@ class Question:
         lacking = [f"{count:,} in {name}" for name, count in counts if count]
         if lacking:
             text = (
-                f"Rows with no outcome or no loss ({', '.join(lacking[:8])}"
-                f"{' and more' if lacking[8:] else ''}) count only toward the earlier blocks; "
-                "their outcomes are taken to be missing at random given those."
+                f"Rows with no outcome or no loss ({first_few(lacking, 8)}) count only toward the "
+                "earlier blocks; their outcomes are taken to be missing at random given those."
             )
             self.notes.append(Note(Topic.MISSING, text))
         return labelled
@@ -199,11 +171,6 @@ def _event_note(outcome: Outcome) -> Note:
     return Note(
         Topic.EVENT, f'The event is "{outcome.classes[-1]}", the second class of the model.'
     )
-
-
-def _check_width(count: int) -> None:
-    if count > MAX_FEATURES:
-        raise InputError(f"There are {count:,} features, and the limit is {MAX_FEATURES:,}.")
 
 
 def _check_threshold(threshold: Any, losses: Sequence[Any]) -> float:

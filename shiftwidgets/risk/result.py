@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..crossfit.quantity import Metric
-from ..data.errors import InputError, listing
+from ..data.errors import InputError, check_choice, first_few, listing
 from ..data.notes import Note, Topic
 from ..result import Result
 from ..runtime.progress import Listener, ignore
@@ -52,7 +52,7 @@ class RiskResult(Result):
         self.shifts: dict[str, Shift] = {name: grid.shift for name, grid in self._grids.items()}
         self.assumptions = {name: grid.sentence for name, grid in self._grids.items()}
         self.target, self.level, self.seed = sample.target_name, study.level, study.seed
-        self.n_folds, self.repeats = study.splitter.count, study.splitter.repeats
+        self.n_folds, self.repeats = study.n_folds, study.repeats
         self.sizes = grids[0].sizes
         labelled = sample.counts(study.question.labelled).tolist()
         self.labelled_sizes = dict(zip(sample.names, labelled, strict=True))
@@ -105,9 +105,7 @@ class RiskResult(Result):
 
     def _shift(self, shift: str | Shift | None) -> str:
         name = shift.name if isinstance(shift, Shift) else shift
-        if name is not None and name not in self.shifts:
-            raise InputError(f"shift must be one of {listing(self.shifts)}; got {name!r}.")
-        return list(self.shifts)[-1] if name is None else name
+        return check_choice("shift", name, self.shifts, -1)
 
     def grid(self, shift: Any = None) -> Grid:
         """A grid laid over the table: its blocks, and what each population observes and shares."""
@@ -150,7 +148,7 @@ class RiskResult(Result):
     def influence(self, shift: Any = None, model: Any = None, loss: str | None = None) -> pd.Series:
         """Each row's part in the error, by its position in the table."""
         analysis, metric = self._pick(shift, model, loss)
-        values = analysis.expansion(analysis.quantities[metric, None]).influence
+        values = analysis.engine.expand(analysis.quantities[metric, None]).influence
         return pd.Series(values, index=self._study.sample.frame.index, name="influence")
 
     def weights(self, shift: Any = None) -> pd.Series:
@@ -214,13 +212,10 @@ class RiskResult(Result):
         Do not pick a grid from these tests: an interval holds only for a grid that was chosen
         before looking at them.
         """
-        self._require_test()
-        grid, metric = self.grid(shift), self._metrics(model, loss)[0]
-        return fragility.cell_tests(self._study, self._grids[TARGET_ONLY], grid, metric, progress)
-
-    def _require_test(self) -> None:
         if TARGET_ONLY not in self.shifts:
             raise InputError("The target has no labels, so the data cannot test an assumption.")
+        grid, metric = self.grid(shift), self._metrics(model, loss)[0]
+        return fragility.cell_tests(self._study, self._grids[TARGET_ONLY], grid, metric, progress)
 
     def sensitivity(
         self,
@@ -275,10 +270,7 @@ def _unable_to_share(grid: Grid) -> list[Note]:
     block = next((name for name, sources in grid.shift.shared.items() if sources), None)
     cells = {name: grid.cells[name][block or grid.blocks[-1].name] for name in grid.populations[1:]}
     reasons = [f'"{name}" ({cell.reason})' for name, cell in cells.items() if cell.reason]
-    more = f" and {len(reasons) - 3} more" if reasons[3:] else ""
-    return (
-        [Note(Topic.UNUSED, f"Unable to share: {', '.join(reasons[:3])}{more}.")] if reasons else []
-    )
+    return [Note(Topic.UNUSED, f"Unable to share: {first_few(reasons, 3)}.")] if reasons else []
 
 
 def _restore(state: bytes) -> RiskResult:
@@ -288,12 +280,5 @@ def _restore(state: bytes) -> RiskResult:
 
 
 def _figures(reading: Reading, alone: Reading | None) -> dict[str, float]:
-    return {
-        "estimate": reading.estimate,
-        "se": reading.se,
-        "ci_low": reading.ci_low,
-        "ci_high": reading.ci_high,
-        "gain": reading.gain_over(alone),
-        "z": reading.test.z if reading.test else math.nan,
-        "p_value": reading.test.p_value if reading.test else math.nan,
-    }
+    z = reading.test.z if reading.test else math.nan
+    return reading.figures | {"gain": reading.gain_over(alone), "z": z, "p_value": reading.p_value}

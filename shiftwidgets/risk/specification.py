@@ -10,7 +10,6 @@ from ..crossfit.fits import CrossFit
 from ..crossfit.influence import Expansion
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty, normal_score
-from ..inference.sampling import Sampling
 
 POWER = 0.8
 
@@ -34,12 +33,10 @@ class Test:
         return float(stdtrit(self.bias.df, [(1 + level) / 2, POWER]).sum() * self.bias.se)
 
 
-def specification_test(
-    fit: CrossFit, shared: Expansion, alone: Expansion, sampling: Sampling, scale: float
-) -> Test:
+def specification_test(fit: CrossFit, shared: Expansion, alone: Expansion, scale: float) -> Test:
     """`shared` and `alone` expand the same linearised quantity, with and without the sources."""
     difference = Estimate(shared.mean, shared.influence) - Estimate(alone.mean, alone.influence)
-    spread = sampling.uncertainty(difference)
+    spread = fit.problem.sampling.uncertainty(difference)
     variance = spread.variance + max(_pooling_excess(fit, shared), 0)
     if math.sqrt(variance) <= 1e-9 * scale and abs(difference.value) <= 1e-9 * scale:
         return Test(Uncertainty(0.0, 0.0, spread.df))
@@ -53,8 +50,8 @@ def _pooling_excess(fit: CrossFit, shared: Expansion) -> float:
     off. Under the null the sources have the same variance, and know it better.
     """
     excess = 0.0
-    for members, share, step in zip(fit.design.members, fit.shares[0], shared.steps, strict=True):
-        own = np.flatnonzero(members & fit.job.in_target)
+    for members, share, step in zip(fit.layout.members, fit.shares, shared.steps, strict=True):
+        own = np.flatnonzero(members & fit.in_target)
         if len(own) < members.sum() and share.any():
             alone = fit.target_share[own] / fit.target_share[own].sum()
             observed = alone @ (step[own] - alone @ step[own]) ** 2

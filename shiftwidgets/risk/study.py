@@ -4,14 +4,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..crossfit.fits import CrossFit
-from ..crossfit.layout import Layout
-from ..crossfit.nuisance import PROPENSITY_LOOSENESS, Job, Learner
-from ..data.errors import InputError, ShiftError, check_fraction
-from ..data.notes import Note
+from ..crossfit.engine import Engine
+from ..crossfit.problem import Fitting, Layout, Learner, Problem
+from ..data.errors import InputError, ShiftError, check_count, check_fraction
+from ..data.notes import Note, Topic
+from ..data.survey import SurveyColumns, count_or_column
 from ..data.table import as_list
 from ..learning.folds import as_seed
-from ..learning.learners import check_learner
 from ..runtime.cache import Cache
 from ..runtime.parallel import one_thread, worker_count
 from ..runtime.progress import Listener, ignore
@@ -23,9 +22,9 @@ from .models import distinct_names
 from .question import Question
 from .sample import PooledSample
 from .shift import TARGET_ONLY, Shift
-from .splitting import Splitter
 
 MAX_SHIFTS = 200
+MAX_REPEATS = 100
 
 
 class Study:
@@ -41,12 +40,6 @@ class Study:
         *,
         population: Any,
         target: Any,
-        outcome: Any = None,
-        features: Any = None,
-        model: Any = None,
-        loss: Any = None,
-        loss_column: Any = None,
-        positive: Any = None,
         folds: Any = 5,
         repeats: int = 1,
         outcome_learner: Any = None,
@@ -54,50 +47,44 @@ class Study:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
-        by: Any = None,
-        threshold: float = 0.5,
         level: float = 0.95,
         random_state: Any = 0,
         n_jobs: int | None = None,
         cache: Cache | None = None,
+        **question: Any,
     ) -> None:
         self.level = check_fraction("level", level)
         self.seed = as_seed(random_state)
         worker_count(n_jobs)
-        self.n_jobs = n_jobs
-        check_learner(outcome_learner, "outcome_learner")
-        check_learner(propensity_learner, "propensity_learner")
-        self._outcome_learner = Learner(outcome_learner, "outcome_learner")
-        self._propensity_learner = Learner(
-            propensity_learner, "propensity_learner", PROPENSITY_LOOSENESS
+        count, column = count_or_column(folds)
+        columns = SurveyColumns(weights, cluster, strata, column)
+        self.sample = PooledSample(data, population, target, columns)
+        given = self.sample.survey.folds
+        self.repeats = check_count("repeats", repeats, 1, MAX_REPEATS)
+        if given is not None and self.repeats > 1:
+            raise InputError("repeats draws new folds, so it cannot be used with a fold column.")
+        self.fitting = Fitting(
+            count or Fitting.folds if given is None else given.codes,
+            self.repeats,
+            Learner(outcome_learner, "outcome_learner"),
+            Learner(propensity_learner, "propensity_learner"),
+            self.seed,
+            n_jobs,
+            Cache() if cache is None else cache,
         )
-        self.sample = PooledSample(data, population, target, weights, cluster, strata)
-        self.splitter = Splitter(self.sample, folds, repeats, self.seed)
         with one_thread():
-            self.question = Question(
-                self.sample,
-                outcome=outcome,
-                features=features,
-                model=model,
-                loss=loss,
-                loss_column=loss_column,
-                positive=positive,
-                by=by,
-                threshold=threshold,
-                seed=self.seed,
-            )
-        self.splitter.fit_to_target(self.question.labelled)
-        self.has_target_labels = bool((self.question.labelled & self.sample.in_target).any())
-        self.cache = Cache() if cache is None else cache
+            self.question = Question(self.sample, seed=self.seed, **question)
+        in_target, labelled = self.sample.in_target, self.question.labelled
+        self.n_folds = self.fitting.count_folds(self.sample.sampling, in_target, labelled)
+        if count and self.n_folds < count:
+            text = f"The target can fill only {self.n_folds} folds, so as many are used."
+            self.question.notes.append(Note(Topic.FOLDS, text))
+        self.has_target_labels = bool((labelled & in_target).any())
         self._analyses = Cache()
-
-    def resolve(self, shift: Shift | str) -> Shift:
-        """A preset or a Shift, spelled as the table spells its columns and populations."""
-        return resolve(self.question, shift)
 
     def grid(self, shift: Shift | str) -> Grid:
         """What the grid looks like on this table. It need not be one that can be estimated."""
-        return Grid(self.question, self.resolve(shift))
+        return Grid(self.question, resolve(self.question, shift))
 
     def check(self, shift: Shift | str) -> None:
         """Raise a ShiftError if the grid cannot be estimated."""
@@ -108,7 +95,7 @@ class Study:
         asked = as_list(shifts) or [None]
         if len(asked) > MAX_SHIFTS:
             raise InputError(f"shift: at most {MAX_SHIFTS} grids fit in one call.")
-        resolved = list(dict.fromkeys(self.resolve(shift) for shift in asked))
+        resolved = list(dict.fromkeys(resolve(self.question, shift) for shift in asked))
         if any(s.name == TARGET_ONLY and any(s.shared.values()) for s in resolved):
             raise ShiftError(f'The name "{TARGET_ONLY}" is kept for the grid that shares nothing.')
         alone = self._target_only(resolved)
@@ -136,68 +123,38 @@ class Study:
         """Fit the grids in turn. A first one named "none" is the baseline of the others."""
         alone = grids[0].shift.assumptions if grids[0].shift.name == TARGET_ONLY else None
         keys = [(alone, grid.shift.name == TARGET_ONLY, grid.shift.assumptions) for grid in grids]
-        analyses = [self._analyses.get(key) for key in keys]
+        sample, analyses = self.sample, [self._analyses.get(key) for key in keys]
         # Every grid is checked before any is fitted.
-        new = {at: self._design(grid) for at, grid in enumerate(grids) if analyses[at] is None}
-        folded = [at for at, design in new.items() if len(design.members) > 1]
-        steps = self.splitter.count * self.splitter.repeats
-        for at, design in new.items():
-            done = steps * sum(other < at for other in folded)
-            reporter = FoldReporter(
-                progress, grids[at].shift.name, self.splitter.count, done, steps * len(folded)
-            )
+        new = {at: self._layout(grid) for at, grid in enumerate(grids) if analyses[at] is None}
+        folded = [at for at, layout in new.items() if len(layout.members) > 1]
+        steps = self.n_folds * self.repeats
+        for at, layout in new.items():
+            done, total = steps * sum(other < at for other in folded), steps * len(folded)
+            reporter = FoldReporter(progress, grids[at].shift.name, self.n_folds, done, total)
             baseline = analyses[0] if alone is not None and at else None
-            fit = self._cross_fit(design)
-            analyses[at] = Analysis(self.question, fit, self.level, baseline, reporter)
+            engine = Engine(Problem(layout, sample.sampling, self.fitting, sample.population))
+            analyses[at] = Analysis(self.question, engine, self.level, baseline, reporter)
             self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
-    def _design(self, grid: Grid) -> Layout:
-        design = layout_of(grid)
+    def _layout(self, grid: Grid) -> Layout:
+        layout = layout_of(grid)
         target = self.sample.in_target
         if grid.shift.name != TARGET_ONLY or not self.question.labelled[target].all():
-            return design
+            return layout
         # With complete outcomes the regressions cancel, and the estimate is the plain mean.
-        outcome_block = None if design.outcome_block is None else 0
-        return replace(
-            design,
-            names=("all",),
-            columns=((),),
-            members=(target,),
-            outcome_block=outcome_block,
-            derives=False,
-        )
-
-    def _cross_fit(self, design: Layout) -> CrossFit:
-        question, sample = self.question, self.sample
-        outcome, stored = question.outcome, question.stored_loss
-        job = Job(
-            design,
-            sample.in_target,
-            outcome.values if outcome is not None and outcome.kind == "binary" else None,
-            sample.weights if sample.is_weighted else None,
-            sample.clusters,
-            self._outcome_learner,
-            self._propensity_learner,
-            self.seed,
-            self.cache,
-        )
-        splits = []
-        if len(design.members) > 1:
-            splits = self.splitter.splits(
-                design, question.labelled, [stored.values] if stored else []
-            )
-        return CrossFit(job, splits, self.splitter.count, self.n_jobs)
+        outcome_block = None if layout.outcome_block is None else 0
+        one_block: dict[str, Any] = {"names": ("all",), "columns": ((),), "members": (target,)}
+        return replace(layout, **one_block, outcome_block=outcome_block, derives=False)
 
     def _size_of(self, analysis: Analysis) -> int:
         losses = sum(len(quantity.losses) for quantity in analysis.quantities.values())
-        later = len(analysis.fit.design.members) - 1
-        return 8 * len(self.sample) * (3 + later * (4 + losses) * self.splitter.repeats)
+        later = len(analysis.fit.layout.members) - 1
+        return 8 * len(self.sample) * (3 + later * (4 + losses) * self.repeats)
 
     def notes(self, grids: Sequence[Grid]) -> list[Note]:
         """The remarks on the table and the question that concern these grids."""
         used = {name for grid in grids for b in grid.blocks for name in grid.features_of(b)}
         columns = [self.sample.column(name) for name in self.sample.frame if name in used]
         of_columns = [note for column in columns for note in column.notes]
-        notes = [*self.sample.notes, *self.question.notes, *self.splitter.notes, *of_columns]
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*self.sample.notes, *self.question.notes, *of_columns]))

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.errors import InputError, check_count, check_fraction, listing
+from ..data.errors import InputError, check_choice, check_count, check_fraction, listing
 from ..learning.folds import as_seed
 from ..risk.shift import PRESETS
 from ..runtime.parallel import one_thread, stream
 from ..runtime.progress import Listener, listening
 from . import scenarios
 from .adaptability import Adaptability, simulated_survey
-from .experiment import Experiment, Record
+from .experiment import Record, RiskExperiment
 from .resampling import Universe, resampled
 from .result import ReplicatesDone, SimulationResult
 
@@ -41,15 +41,16 @@ SCENARIOS = {
 _MAX_ROWS = 1_000_000
 _BATCH = 10
 _RANGES = {"noise": (0, 100), "model_quality": (0, 1), "violation": (-10, 10), "intensity": (0, 5)}
+_SETTINGS = ("n_target", "n_source", "replicates", *_RANGES)
+
+Experiment = RiskExperiment | Adaptability
 
 
 def defaults_of(scenario: str, with_data: bool = False) -> dict[str, Any]:
     """The settings that a scenario takes, with their defaults."""
     if scenario == "adaptability":
         return {"n_target": 1000, "n_source": 1000, "intensity": (0, 0.5, 1, 1.5), "replicates": 10}
-    choices = (*PRESETS, "adaptability") if with_data else tuple(SCENARIOS)
-    if scenario not in choices:
-        raise InputError(f"scenario must be one of {listing(choices, 20)}; got {scenario!r}.")
+    check_choice("scenario", scenario, (*PRESETS, "adaptability") if with_data else SCENARIOS)
     sizes = {"n_target": 50, "n_source": 450}
     if with_data:
         drift = {} if scenario.endswith("concept") else {"intensity": 0.5}
@@ -109,16 +110,8 @@ def simulate(
     >>> simulate("covariate_A", replicates=5).table()["method"].tolist()[:3]
     ['target only', 'plug-in', 'efficient']
     """
+    given = {name: value for name, value in locals().items() if name in _SETTINGS}
     scenario = scenario or ("covariate_B" if data is None else "covariate")
-    given = {
-        "n_target": n_target,
-        "n_source": n_source,
-        "noise": noise,
-        "model_quality": model_quality,
-        "violation": violation,
-        "intensity": intensity,
-        "replicates": replicates,
-    }
     settings = _settings(scenario, data is not None, given)
     if data is None and arguments:
         raise InputError(f"{listing(arguments)} can be used only with data=.")
@@ -126,16 +119,8 @@ def simulate(
     with one_thread():
         experiment = _experiment(scenario, data, arguments, settings)
     description = _description(scenario, settings, with_data=data is not None)
-    result = SimulationResult(
-        scenario,
-        description,
-        settings,
-        experiment.truth,
-        experiment.predicted_gain,
-        level,
-        seed,
-        (),
-    )
+    known = experiment.truth, experiment.predicted_gain
+    result = SimulationResult(scenario, description, settings, *known, level, seed, ())
     total = settings["replicates"] * experiment.cells
     size = _BATCH if experiment.cells == 1 and scenario != "three_blocks" else 2
     batches = [range(start, min(start + size, total)) for start in range(0, total, size)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,24 +18,9 @@ TARGET_ONLY_METHOD, EFFICIENT = "target only", "efficient"
 Record = dict[str, Any]
 
 
-class Experiment(Protocol):
-    """`cells` is how many settings make up one replicate; `run` gives one of them."""
-
-    @property
-    def truth(self) -> float: ...
-
-    @property
-    def predicted_gain(self) -> float: ...
-
-    @property
-    def cells(self) -> int: ...
-
-    def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]: ...
-
-
 @dataclass(frozen=True)
 class RiskExperiment:
-    """`variants` names further estimators by the learners that they use."""
+    """`variants` names further estimators by their learners. A replicate has `cells` runs."""
 
     draw: Callable[[np.random.Generator], pd.DataFrame]
     shift: Any
@@ -71,20 +56,13 @@ def _first(analysis: Analysis) -> Reading:
 def _plug_in(analysis: Analysis) -> Reading:
     """The mean of the fitted regression alone, with the interval that treats it as exact."""
     fit, quantity = analysis.fit, next(iter(analysis.quantities.values()))
-    share = fit.shares[0][0]
+    share = fit.shares[0]
     fitted = np.array([fit.levels(term, 0)[0] for term in fit.terms(quantity)])
     value, gradient = quantity.combine(fitted @ share)
     linear = gradient @ fitted
-    error = analysis.sampling.uncertainty(Estimate(value, share * (linear - share @ linear)))
+    error = analysis.engine.sampling.uncertainty(Estimate(value, share * (linear - share @ linear)))
     return Reading(value, error.se, *error.interval(analysis.level))
 
 
 def _record(method: str, reading: Reading) -> Record:
-    return {
-        "method": method,
-        "estimate": reading.estimate,
-        "se": reading.se,
-        "ci_low": reading.ci_low,
-        "ci_high": reading.ci_high,
-        "p_value": reading.test.p_value if reading.test else math.nan,
-    }
+    return {"method": method, **reading.figures, "p_value": reading.p_value}

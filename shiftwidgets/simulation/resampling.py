@@ -14,7 +14,7 @@ from ..learning.folds import shuffled_order
 from ..learning.glm.model import fit_glm
 from ..risk.models import name_models, needs_training
 from ..risk.result import RiskResult
-from ..risk.shift import PRESETS, TARGET_ONLY
+from ..risk.shift import TARGET_ONLY
 from ..risk.study import Study
 from .experiment import POPULATION, TARGET, RiskExperiment
 
@@ -80,7 +80,7 @@ class Universe:
     def index(self, kind: str = "linear", features: Sequence[Hashable] | None = None) -> FloatArray:
         """A standardised log odds, from the features alone, that matters to the outcome."""
         columns = [c for c in self.columns if features is None or c.name in features]
-        order = shuffled_order([column.values for column in columns], len(self), 0)
+        order = shuffled_order(columns, np.arange(len(self)), 0)
         model = fit_glm(columns, order, self.outcome_index[order], logistic=False, rounds=0)
         design = model.design(columns, np.arange(len(self)))[1:]
         if not len(design):
@@ -121,8 +121,6 @@ def source_tilt(universe: Universe, shift: str, intensity: float, violation: flo
 def resampled(
     universe: Universe, shift: str, n_target: int, n_source: int, intensity: float, violation: float
 ) -> RiskExperiment:
-    if shift not in PRESETS:
-        raise InputError(f"With data, scenario must be one of {listing(PRESETS)}; got {shift!r}.")
     tilt = source_tilt(universe, shift, intensity, violation)
     outcome = universe.outcome.name
     # Under concept shift the sources keep only the block that they share.

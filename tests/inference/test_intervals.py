@@ -4,7 +4,7 @@ from scipy import stats
 
 from shiftwidgets.inference.estimate import Estimate
 from shiftwidgets.inference.multiplicity import holm, pointwise_level
-from shiftwidgets.inference.sampling import Sampling
+from shiftwidgets.inference.variance import Sampling
 
 
 def uncertainty(values, **options):

@@ -68,8 +68,9 @@ def test_a_weight_of_two_is_a_repeated_row():
 def test_folds_are_balanced_and_follow_their_rows(seed):
     rng = np.random.default_rng(seed)
     x, strata, moved = rng.normal(size=103), rng.integers(4, size=103), rng.permutation(103)
-    folds = assign_folds(shuffled_order([x], 103, seed), 5, strata)
-    again = assign_folds(shuffled_order([x[moved]], 103, seed), 5, strata[moved])
+    rows = np.arange(103)
+    folds = assign_folds(shuffled_order([Column("x", x)], rows, seed), 5, strata)
+    again = assign_folds(shuffled_order([Column("x", x[moved])], rows, seed), 5, strata[moved])
     np.testing.assert_array_equal(folds[moved], again)
     assert all(np.ptp(np.bincount(folds[strata == each], minlength=5)) <= 1 for each in range(4))
 

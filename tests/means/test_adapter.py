@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
@@ -77,12 +78,14 @@ def test_a_target_in_one_of_many_levels_gets_that_levels_uncertainty():
     assert row.estimate == pytest.approx(row.observed, abs=0.03)
 
 
-@pytest.mark.parametrize("options", [{}, {"auditor": "tree", "buckets": 3}, {"auditor": "ridge"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"auditor": "tree", "buckets": 3}, {"auditor": "ridge", "buckets": 3}]
+)
 def test_every_kind_of_round_survives_the_file(tmp_path, options):
     adapter = sw.Adapter(**options).fit(intricate(4000), outcome="y")
     loaded = sw.Adapter.load(adapter.save(tmp_path / "a.shift"))
     target = intricate(500, seed=1)
-    assert adapter.trace_.kept.sum() > 1 or options == {"auditor": "ridge"}
+    assert adapter.trace_.kept.sum() > 1
     assert_allclose(loaded.predict(target), adapter.predict(target), rtol=1e-12)
     assert_allclose(
         figures(loaded.estimate(target, by="ward")), figures(adapter.estimate(target, by="ward"))
@@ -121,10 +124,7 @@ def test_the_file_holds_no_ones_values(tmp_path, rows):
     stored = np.array(numbers_in(json.loads(text)))
     own = source[["x", "z", "y"]].to_numpy().ravel()
     assert not np.isin(stored.round(10), own.round(10)).any()
-    assert (
-        abs(stored).max() < 400
-        or not np.isclose(abs(stored)[:, None], 987.654 * np.array([0.5, 1, 1.5]), rtol=1e-3).any()
-    )
+    assert not np.isclose(abs(stored)[:, None], 987.654 * np.array([0.5, 1, 1.5]), rtol=1e-3).any()
 
 
 def test_the_file_does_not_grow_with_the_source(tmp_path):
@@ -227,3 +227,12 @@ def test_a_combination_that_the_source_lacks_widens_the_interval():
     with pytest.warns(sw.ShiftWarning, match="few source rows"):
         assert adapter.estimate(target[is_new[1]]).table().se[0] > 0.1
     assert adapter.estimate(target[~is_new[1]]).table().se[0] < 0.01
+
+
+def test_an_adapter_can_be_cloned_and_reconfigured(source):
+    fitted = sw.Adapter(outcome_learner=Ridge(2), eta=0.5).fit(source, **STUDY)
+    copy = clone(fitted).set_params(max_iter=2)
+    assert (copy.eta, copy.max_iter, copy.outcome_learner.alpha) == (0.5, 2, 2)
+    assert copy.outcome_learner is not fitted.outcome_learner
+    with pytest.raises(sw.InputError, match="not fitted"):
+        copy.predict(source)

@@ -57,17 +57,17 @@ def test_a_numeric_outcome_on_any_scale(source, target):
     assert_allclose(figures(scaled)[:, :4] / 1e6, figures(plain)[:, :4], rtol=1e-4)
 
 
-@pytest.mark.parametrize(("rows", "least"), [(20, 0.88), (100, 0.9)])
-def test_intervals_cover(rows, least):
+def test_intervals_cover():
+    """500 draws: a method whose true coverage is 90% passes one time in 40."""
     truth, covered = true_mean(5), []
-    for seed in range(100):
-        source, target = people(400, seed=seed), people(rows, 5, 1000 + seed)
+    for seed in range(500):
+        source, target = people(400, seed=seed), people([20, 100][seed % 2], 5, 1000 + seed)
         table = sw.estimate_mean(
             source, target, **STUDY, method=SHIFTED, target_weights="weight"
         ).table()
         covered.append((table.ci_low <= truth) & (truth <= table.ci_high))
-    assert np.mean(covered, axis=0).min() >= least
-    assert np.mean(covered) < 0.99
+    assert np.mean(covered, axis=0).min() > 0.925
+    assert np.mean(covered) < 0.98
 
 
 def test_doubly_robust_matches_doubleml():
@@ -155,3 +155,17 @@ def test_progress_reports_rounds_then_targets(source, target):
     result = sw.estimate_mean(source, {"a": target, "b": target}, **STUDY, progress=events.append)
     stages = [event.stage for event in events]
     assert stages == ["MCBoost"] * len(result.trace()) + ["Targets"] * 2
+
+
+def test_a_configured_mcboost_serves_the_function_and_the_adapter(source, target):
+    mcboost = sw.MCBoostClassifier(Ridge(alpha=1e9), auditor="tree", eta=0.5, max_iter=3)
+    result = sw.estimate_mean(source, target, **STUDY, mcboost=mcboost)
+    assert result.trace().auditor.tolist() == ["start", "tree", "tree", "tree"]
+    assert result.trace().step.max() == 0.5
+    settings = {"outcome_learner": Ridge(alpha=1e9), "auditor": "tree", "eta": 0.5, "max_iter": 3}
+    for adapter in (sw.Adapter(mcboost), sw.Adapter(**settings)):
+        assert_allclose(figures(adapter.fit(source, **STUDY).estimate(target)), figures(result))
+    with pytest.raises(sw.InputError, match="auditor is given, and mcboost sets"):
+        sw.estimate_mean(source, target, **STUDY, mcboost=mcboost, auditor="ridge")
+    with pytest.raises(sw.InputError, match="mcboost has no effect"):
+        sw.estimate_mean(source, target, **STUDY, mcboost=mcboost, method="ipsw")

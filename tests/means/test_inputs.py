@@ -96,8 +96,8 @@ def test_rows_left_out_are_counted_and_weights_keep_the_users_index(source, targ
     result = run(gappy, with_empty_rows(target.assign(weight=target.weight * (target.index > 1))))
     assert_allclose(figures(result), figures(run(source[100:], target[2:])))
     said = " ".join(note.text for note in result.notes)
-    assert "no outcome: 100." in said
-    assert "a weight of zero: 5." in said
+    assert "100 rows of the source were left out: no outcome." in said
+    assert "3 rows were left out: empty. 2 rows were left out: weight zero." in said
     weights = result.weights("ipsw")
     assert weights.index.equals(gappy.index)
     assert ((weights == 0) == gappy.died.isna()).all()

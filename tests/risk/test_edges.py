@@ -136,7 +136,7 @@ def test_repeating_rows_within_their_cluster_changes_little():
 def test_stratified_clusters_give_the_survey_variance_and_degrees_of_freedom():
     data = clinic(120)
     rows = np.arange(len(data))
-    data = data.assign(stratum=rows // 30, psu=rows // 10 % 3, cost=data["cost"].clip(-1, 0.1))
+    data = data.assign(stratum=rows // 30, psu=rows // 10 % 3)
     row = fit(data, outcome="cost", model=None, cluster="psu", strata="stratum").table().iloc[0]
     own = town(data)
     totals = ((own["cost"] - own["cost"].mean()) / 120).groupby([own["stratum"], own["psu"]]).sum()
@@ -147,7 +147,7 @@ def test_stratified_clusters_give_the_survey_variance_and_degrees_of_freedom():
 
 def test_clusters_stay_whole_and_too_few_are_refused():
     data = clinic().assign(ward=lambda table: np.arange(len(table)) // 20)
-    folds = fit(data, cluster="ward").analyses["covariate"].fit.splits[0][1]
+    folds = fit(data, cluster="ward").analyses["covariate"].fit.repeats[0].folds
     assert (pd.Series(folds).groupby(data["ward"]).nunique() == 1).all()
     with pytest.raises(sw.InputError, match="too few clusters: 1"):
         fit(data, cluster="site")

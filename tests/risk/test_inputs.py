@@ -182,7 +182,7 @@ REFUSED = [
         {"weights": "w", "outcome_learner": KNeighborsRegressor()},
         "weighted",
     ),
-    ({"sick": DATA["sick"].replace(0, np.nan)}, {}, "only events and gaps"),
+    ({"sick": DATA["sick"].replace(0, np.nan)}, {}, "only events and empty cells"),
     ({"score": DATA["score"] * 100}, {"loss": "brier"}, r"outside \[0, 1\]"),
     ({"score": DATA["score"] * 100}, {"loss": "error"}, "threshold="),
     ({"score": DATA["score"].round()}, {"loss": "log_loss"}, "class labels"),

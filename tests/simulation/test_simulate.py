@@ -1,13 +1,8 @@
-import sys
-from pathlib import Path
-
-import numpy as np
+import pandas as pd
 import pytest
+import risk_validation
 
 import shiftwidgets as sw
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
-import risk_validation
 
 
 def table(*scenario, **settings):
@@ -72,20 +67,21 @@ def test_a_setting_that_a_scenario_cannot_use_is_refused():
         sw.simulate("label", outcome="y")
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
+def test_a_small_version_of_the_validation_benchmark():
+    """750 draws in all: a true coverage of 90% passes one time in 300."""
+    cells = [
         ("covariate", "rare", "5", "strong", 50),
         ("label", "common", "5", "mild", 20),
         ("feature_concept", "skewed", "5", "-", 50),
         ("label_concept", "rare", "insurance", "-", 50),
         ("three_blocks", "common", "5", "mild", 50),
-    ],
-)
-def test_a_small_version_of_the_validation_benchmark(cell):
-    row = risk_validation.run_cell(risk_validation.Cell(*cell), draws=150, seed=1)
-    slack = 2.5 * np.sqrt(0.07 * 0.93 / 150)
-    assert min(row["coverage"], row["coverage_alone"]) > 0.93 - slack
-    assert row["rejection"] < 0.07 + slack
-    assert row["rmse_ratio"] < 1.05
-    assert row["undefined"] == row["degenerate"] == 0
+    ]
+    rows = pd.DataFrame(
+        risk_validation.run_cell(risk_validation.Cell(*cell), draws=150, seed=1) for cell in cells
+    )
+    for name in ("coverage", "coverage_alone"):
+        assert 0.93 < rows[name].mean() < 0.98
+        assert rows[name].min() > 0.89
+    assert rows["rejection"].mean() < 0.065
+    assert rows["rmse_ratio"].max() < 1.05
+    assert not rows[["undefined", "degenerate"]].any(axis=None)

@@ -19,16 +19,16 @@ _TAIL = 0.005
 
 
 def level_slots(column: Column, rows: Rows) -> IntArray:
-    """Each row's place in a table of level effects: unknown level, gap, then the levels."""
+    """Each row's place in a table of level effects: unknown level, missing, then the levels."""
     values = column.values[rows]
     return np.where(np.isnan(values), 1, np.where(values < 0, 0, values + 2)).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The standardised columns: first the numbers, then indicators of gaps and levels.
+    """The standardised columns: first the numbers, then indicators of missing values and levels.
 
-    `indicators` holds (column, level) pairs, with level -1 for a gap. `tabled` lists the
+    `indicators` holds (column, level) pairs, with level -1 for a missing value. `tabled` lists the
     categories with too many levels for indicators.
     """
 
@@ -89,16 +89,9 @@ def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
         indicators += [(at, level - 1) for level in levels.tolist()]
         shares += list(counts[levels] / len(rows))
     centre, scale, low, high = np.reshape(ranges, (-1, 4)).T
-    return Basis(
-        np.array(numeric, dtype=int),
-        centre,
-        scale,
-        low,
-        high,
-        np.array(indicators, dtype=int).reshape(-1, 2),
-        np.array(shares, dtype=float),
-        np.array(tabled, dtype=int),
-    )
+    numbers, tables = np.array(numeric, dtype=int), np.array(tabled, dtype=int)
+    flags = np.array(indicators, dtype=int).reshape(-1, 2)
+    return Basis(numbers, centre, scale, low, high, flags, np.array(shares, dtype=float), tables)
 
 
 def _describe(ordered: FloatArray) -> tuple[float, float, float, float]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 from .basis import ABOVE, BELOW, STEP, Factor, Term, bend, evaluate
 from .ridge import Ridge
 
@@ -13,14 +13,12 @@ _BENT_COLUMNS = 12
 _PARENTS = 14
 _SHORTLIST = 24
 _MAX_FACTORS = 3
-_SLICE_ROWS = 4096
 
 
 def _evidence(left: FloatArray, right: FloatArray) -> FloatArray:
     """The squared score statistic of each product of a left row and a right row."""
     # A slice at a time, so that the squares stay in the processor's cache and take no memory.
-    slices = (slice(at, at + _SLICE_ROWS) for at in range(0, left.shape[1], _SLICE_ROWS))
-    noise = sum(left[:, rows] ** 2 @ (right[:, rows] ** 2).T for rows in slices)
+    noise = sum(left[:, rows] ** 2 @ (right[:, rows] ** 2).T for rows in chunks(left.shape[1]))
     return (left @ right.T) ** 2 / (noise + 1e-12)
 
 

@@ -4,13 +4,13 @@ On 40 rows it shrinks to a constant or a line; on thousands it adds hinges, step
 of up to three of them. The fitted model is plain arrays.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
 from .basis import Basis, Term, evaluate, fit_basis, level_slots
 from .growth import Search
@@ -20,7 +20,6 @@ from .ridge import LevelEffects, Ridge, gram, inverse, working
 _SEARCH_ROWS = 20_000
 _MIN_ROWS_TO_GROW = 60
 _LEFT_OUT_ROWS = 2_000
-_CHUNK_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,6 @@ class Model:
         matrix = self.basis.standardise(columns, rows, len(rows))
         return np.concatenate([matrix, evaluate(self.terms, matrix)]) if self.terms else matrix
 
-    def chunks(self, n_rows: int) -> Iterator[slice]:
-        """Slices of rows whose design fits in the processor's cache."""
-        size = max(_CHUNK_VALUES // len(self.coef), 4096)
-        return (slice(start, start + size) for start in range(0, n_rows, size))
-
     def level_link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         link = np.zeros(len(rows))
         for at, table in zip(self.basis.tabled, self.tables, strict=True):
@@ -56,7 +50,7 @@ class Model:
     def link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         """The prediction on the scale of the link, without any offset."""
         link = self.level_link(columns, rows)
-        for chunk in self.chunks(len(rows)):
+        for chunk in chunks(len(rows), len(self.coef), 4096):
             link[chunk] += self.coef @ self.design(columns, rows[chunk])
         return link
 
@@ -102,8 +96,7 @@ def fit_glm(
         for at in basis.tabled
     ]
     matrix = basis.standardise(columns, rows[sample], len(sample))
-    # Shrinking a model's prediction in both nuisance fits would bias the estimate of its risk.
-    favoured = [row + 1 for row, at in enumerate(basis.numeric) if columns[at].is_prediction]
+    favoured = favoured_rows(basis, columns)
     fit = Ridge(
         matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables, favoured
     )
@@ -120,6 +113,14 @@ def fit_glm(
     coef = model.coef * unit
     coef[0] += level
     return Model(basis, terms, coef, tuple(t * unit for t in model.tables), logistic, left_out)
+
+
+def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
+    """The m predictions among the columns, which each get the wide prior variance 1 / m.
+
+    Shrinking a model's prediction in both nuisance fits would bias the estimate of its risk.
+    """
+    return [row + 1 for row, at in enumerate(basis.numeric) if columns[at].is_prediction]
 
 
 def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
@@ -176,7 +177,7 @@ def _refit(
         hessian = np.diag(fit.dispersion / fit.variance)
         gradient = -hessian @ model.coef
         information = 0.0
-        for chunk in model.chunks(len(rows)):
+        for chunk in chunks(len(rows), len(model.coef), 4096):
             design = model.design(columns, rows[chunk])
             link = fixed[chunk] + model.coef @ design
             score, curvature = working(link, y[chunk], weights[chunk], fit.logistic)

@@ -11,7 +11,7 @@ from ..glm.basis import level_slots
 from .conditions import Condition
 
 WIDTH = 32
-GAP_BIN = WIDTH - 1
+MISSING_BIN = WIDTH - 1
 _RARE_BIN = WIDTH - 2
 _ROWS_FOR_QUANTILES = 5000
 
@@ -51,11 +51,13 @@ class Bins:
             negated = bool(chosen[_RARE_BIN])
             listed = chosen != negated
             levels = tuple(sorted(marks[listed[: len(marks)]].tolist()))
-            return Condition(feature, None, levels, bool(listed[GAP_BIN]), negated)
+            return Condition(feature, None, levels, bool(listed[MISSING_BIN]), negated)
         filled = chosen[: len(marks) + 1]
         if filled.all() or not filled.any():
-            return Condition(feature, gaps=True, negated=bool(filled.all()))
-        return Condition(feature, float(marks[np.argmax(filled) - 1]), gaps=bool(chosen[GAP_BIN]))
+            return Condition(feature, missing=True, negated=bool(filled.all()))
+        return Condition(
+            feature, float(marks[np.argmax(filled) - 1]), missing=bool(chosen[MISSING_BIN])
+        )
 
 
 def cut_points(values: FloatArray, order: IntArray, pieces: int) -> FloatArray:
@@ -77,12 +79,12 @@ def cut_points(values: FloatArray, order: IntArray, pieces: int) -> FloatArray:
 
 def _cut_numbers(values: FloatArray, order: IntArray) -> tuple[IntArray, FloatArray]:
     values = np.ascontiguousarray(values)
-    edges = cut_points(values, order, GAP_BIN)
+    edges = cut_points(values, order, MISSING_BIN)
     codes = np.zeros(len(values), dtype=np.uint8)
     # Thirty vector comparisons beat a binary search for each row.
     for edge in edges:
         codes += (values > edge).view(np.uint8)
-    codes[np.isnan(values)] = GAP_BIN
+    codes[np.isnan(values)] = MISSING_BIN
     return codes, edges
 
 
@@ -91,6 +93,6 @@ def _cut_levels(column: Column) -> tuple[IntArray, IntArray]:
     counts = np.bincount(slots, minlength=2)[2:]
     common = np.argsort(-counts, kind="stable")[: min(_RARE_BIN, np.count_nonzero(counts))]
     bin_of = np.full(len(counts) + 2, _RARE_BIN, dtype=np.uint8)
-    bin_of[1] = GAP_BIN
+    bin_of[1] = MISSING_BIN
     bin_of[common + 2] = np.arange(len(common))
     return bin_of[slots], common

@@ -15,13 +15,13 @@ _LEVELS_NAMED = 4
 class Condition:
     """`feature > threshold`, or `feature in levels` where there is no threshold.
 
-    `gaps` says whether a missing value passes, and `negated` reverses the whole answer.
+    `missing` says whether a missing value passes, and `negated` reverses the whole answer.
     """
 
     feature: int
     threshold: float | None = None
     levels: tuple[float, ...] = ()
-    gaps: bool = False
+    missing: bool = False
     negated: bool = False
 
     def holds(self, columns: Sequence[Column]) -> BoolArray:
@@ -32,7 +32,7 @@ class Condition:
                 passed |= values == level
         else:
             passed = values > self.threshold
-        if self.gaps:
+        if self.missing:
             passed |= np.isnan(values)
         return ~passed if self.negated else passed
 
@@ -41,21 +41,21 @@ class Condition:
 
     def describe(self, columns: Sequence[Column]) -> str:
         column = columns[self.feature]
-        gaps = np.isnan(column.values)
+        missing = np.isnan(column.values)
         if self.threshold is None:
             return self._describe_levels(column)
-        if (gaps | (column.values == 0) | (column.values == 1)).all():
+        if (missing | (column.values == 0) | (column.values == 1)).all():
             text = f"not {column.name}" if self.negated else str(column.name)
         else:
             text = f"{column.name} {'≤' if self.negated else '>'} {self.threshold:.10g}"
-        return f"({text} or missing)" if self.gaps != self.negated and gaps.any() else text
+        return f"({text} or missing)" if self.missing != self.negated and missing.any() else text
 
     def _describe_levels(self, column: Column) -> str:
         chosen, negated, names = list(self.levels), self.negated, column.levels
-        if names and negated and not self.gaps and len(chosen) < len(names) <= 2 * len(chosen):
+        if names and negated and not self.missing and len(chosen) < len(names) <= 2 * len(chosen):
             chosen, negated = [code for code in range(len(names)) if code not in chosen], False
         labels = [names[int(code)] if names else f"{code:g}" for code in chosen]
-        labels += ["missing"] * self.gaps
+        labels += ["missing"] * self.missing
         if len(labels) > _LEVELS_NAMED:
             labels[_LEVELS_NAMED - 1 :] = [f"{len(labels) - _LEVELS_NAMED + 1} more"]
         return f"{column.name} is {'not ' * negated}{' or '.join(labels) or 'a common level'}"

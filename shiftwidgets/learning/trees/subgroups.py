@@ -13,18 +13,18 @@ from .conditions import Condition
 
 
 def level_conditions(columns: Sequence[Column], at: int) -> list[Condition]:
-    """One condition for each value of a column, the commonest first, and one for its gaps."""
+    """One condition for each value of a column, the commonest first, and one for missing."""
     values = columns[at].values
-    gaps = np.isnan(values)
-    distinct, counts = np.unique(values[~gaps], return_counts=True)
+    missing = np.isnan(values)
+    distinct, counts = np.unique(values[~missing], return_counts=True)
     codes = distinct[np.argsort(-counts, kind="stable")].tolist()
     if columns[at].levels is not None:
         conditions = [Condition(at, levels=(code,)) for code in codes if code >= 0]
     elif set(codes) == {0, 1}:
-        conditions = [Condition(at, 0.5), Condition(at, 0.5, gaps=True, negated=True)]
+        conditions = [Condition(at, 0.5), Condition(at, 0.5, missing=True, negated=True)]
     else:
         conditions = [Condition(at, levels=(code,)) for code in codes]
-    return conditions + [Condition(at, gaps=True)] * bool(gaps.any())
+    return conditions + [Condition(at, missing=True)] * bool(missing.any())
 
 
 def named_groups(columns: Sequence[Column], positions: Iterable[int]) -> dict[str, Condition]:
@@ -49,5 +49,5 @@ def simple_conditions(
     values = columns[at].values
     conditions = []
     for cut in cut_points(values, order, pieces).tolist():
-        conditions += [Condition(at, cut, gaps=True, negated=True), Condition(at, cut)]
-    return conditions + [Condition(at, gaps=True)] * bool(np.isnan(values).any())
+        conditions += [Condition(at, cut, missing=True, negated=True), Condition(at, cut)]
+    return conditions + [Condition(at, missing=True)] * bool(np.isnan(values).any())

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
-from .bins import GAP_BIN, WIDTH, Bins
+from .bins import MISSING_BIN, WIDTH, Bins
 from .conditions import Condition
 
-_CELLS_PER_CHUNK = 1 << 18
 # A weaker split is not worth trying even as the way to an interaction below it.
 _LEAST_TRIAL_GAIN = 5.0
 
@@ -112,9 +111,7 @@ def _histogram(bins: Bins, terms: FloatArray, rows: np.ndarray) -> FloatArray:
     width = bins.codes.shape[1]
     offsets = np.arange(width, dtype=np.int32) * WIDTH
     total = np.zeros((width * WIDTH, terms.shape[1]))
-    step = max(_CELLS_PER_CHUNK // width, 1)
-    for start in range(0, len(rows), step):
-        chunk = rows[start : start + step]
+    for chunk in (rows[part] for part in chunks(len(rows), width, 1)):
         cells = (bins.codes.take(chunk, axis=0) + offsets).ravel()
         pointers = np.arange(0, len(cells) + 1, width, dtype=np.int32)
         members = sparse.csc_array(
@@ -128,11 +125,11 @@ def _best_split(bins: Bins, rows: np.ndarray, histogram: FloatArray, min_rows: i
     if len(rows) < 2 * min_rows:
         return _Leaf(rows, histogram)
     step = histogram[..., 0] / (histogram[..., 1] + 1)
-    # Levels are ordered by their residual. Numbers keep their order, and a gap goes to the end
-    # whose rows it resembles.
+    # Levels are ordered by their residual. Numbers keep their order, and a missing value goes to
+    # the end whose rows it resembles.
     rank = np.where(bins.categorical[:, None], step, np.arange(WIDTH))
-    if histogram[:, GAP_BIN, 2].any():
-        rank[~bins.categorical & _gap_resembles_low_end(histogram, step), GAP_BIN] = -1
+    if histogram[:, MISSING_BIN, 2].any():
+        rank[~bins.categorical & _missing_resembles_low_end(histogram, step), MISSING_BIN] = -1
     order = np.argsort(rank, axis=1, kind="stable")
     left = np.cumsum(histogram[np.arange(len(order))[:, None], order], axis=1)
     whole = left[:, -1:]
@@ -154,8 +151,8 @@ def _fit(sums: FloatArray) -> FloatArray:
     return sums[..., 0] ** 2 / (sums[..., 1] + 1)
 
 
-def _gap_resembles_low_end(histogram: FloatArray, step: FloatArray) -> np.ndarray:
-    gradient, curvature = histogram[:, :GAP_BIN, 0], histogram[:, :GAP_BIN, 1]
+def _missing_resembles_low_end(histogram: FloatArray, step: FloatArray) -> np.ndarray:
+    gradient, curvature = histogram[:, :MISSING_BIN, 0], histogram[:, :MISSING_BIN, 1]
     mean_step = gradient.sum(axis=1) / (curvature.sum(axis=1) + 1)
-    rising = (gradient - curvature * mean_step[:, None]) @ np.arange(GAP_BIN) > 0
-    return rising == (step[:, GAP_BIN] < mean_step)
+    rising = (gradient - curvature * mean_step[:, None]) @ np.arange(MISSING_BIN) > 0
+    return rising == (step[:, MISSING_BIN] < mean_step)

@@ -1,7 +1,8 @@
 """A multicalibrated model that travels without its source rows."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import partial
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from ...data.arrays import FloatArray
 from ...data.errors import InputError, check_fraction, listing
 from ...data.notes import Note, warn_of
 from ...data.schema import read_like
+from ...data.survey import SurveyColumns, count_or_column
 from ...data.table import as_frame, as_list
 from ...data.text import label_key
 from ...learning.folds import as_seed
@@ -20,15 +22,16 @@ from ...mcboost.boosting import BoostSettings
 from ...mcboost.trace import trace_table
 from ...runtime.parallel import one_thread
 from ...runtime.progress import Listener, listening
-from ..outcome.model import model_lines, tally
-from ..outcome.sums import TargetSums
+from ..group_estimate import model_estimates
+from ..options import with_mcboost
+from ..outcome.sums import TargetSums, sum_target
 from ..result import MeanResult
 from ..source import read_source
 from ..source_fits import SourceFits
-from ..target import SurveyColumns, named_targets, read_target
-from ..target_result import TargetResult, check_sums, target_result
+from ..target import named_targets, read_target
+from ..target_result import Finding, target_result
 from .file import read_file, write_file
-from .partitions import is_partitioned, sum_partitions
+from .partitions import sum_table
 from .plain_data import Contents
 
 
@@ -37,36 +40,57 @@ class Adapter:
 
     Parameters
     ----------
-    auditor : {"auto", "ridge", "tree", "groups"} or regressor, default "auto"
-        MCBoost's auditor.
+    mcboost : MCBoostClassifier or MCBoostRegressor, optional
+        A configured MCBoost, in place of the arguments below.
     outcome_learner : scikit-learn estimator, optional
-        The model to start from. An adapter that holds one, as start or as auditor, estimates but
+        The initial model. An adapter that holds one, or a scikit-learn auditor, estimates but
         cannot be saved.
-    random_state : int, default 0
-        Seeds the held-out rows and the learners.
-    **boosting
-        `update`, `buckets`, `alpha`, `eta` and `max_iter`, as for `MCBoostClassifier`.
+    auditor, update, buckets, alpha, eta, max_iter, random_state
+        As for `MCBoostClassifier`.
 
     Attributes
     ----------
     trace_ : DataFrame
         MCBoost's rounds. They describe small groups of the source, so they are not saved.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> people = sw.datasets.health_insurance()
+    >>> adapter = sw.Adapter().fit(people[::2], outcome="insurance")
+    >>> round(float(adapter.estimate(people[1::2].query("age < 35")).table().estimate[0]), 2)
+    0.72
     """
 
     def __init__(
         self,
+        mcboost: Any = None,
         *,
-        auditor: Any = "auto",
         outcome_learner: Any = None,
-        random_state: int = 0,
-        **boosting: Any,
+        auditor: Any = "auto",
+        update: str = "auto",
+        buckets: int | str = "auto",
+        alpha: float | None = None,
+        eta: float = 1.0,
+        max_iter: int = 30,
+        random_state: Any = 0,
     ) -> None:
-        check_learner(outcome_learner, "outcome_learner")
-        self._settings = BoostSettings(auditor, **boosting)
-        self._learner = outcome_learner
-        self._seed = as_seed(random_state)
+        self.mcboost, self.outcome_learner, self.auditor = mcboost, outcome_learner, auditor
+        self.update, self.buckets, self.alpha, self.eta = update, buckets, alpha, eta
+        self.max_iter, self.random_state = max_iter, random_state
+        BoostSettings.among(with_mcboost(mcboost, self.get_params()))
         self._contents: Contents | None = None
-        self._notes: tuple[Note, ...] = ()
+        self._notes: list[Note] = []
+
+    # scikit-learn's protocol, without its base class: a loaded adapter must not import it.
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, so that `sklearn.base.clone` works."""
+        return {name: getattr(self, name) for name in signature(Adapter).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments of the constructor, for the next fit."""
+        vars(self).update(Adapter(**self.get_params() | params).get_params())
+        return self
 
     def fit(
         self,
@@ -85,23 +109,24 @@ class Adapter:
 
         `by` names groups that targets will ask about; they join the features, and are audited.
         """
+        merged = with_mcboost(self.mcboost, self.get_params() | {"by": by, "folds": None})
+        check_learner(merged["outcome_learner"], "outcome_learner")
+        seed = as_seed(merged["random_state"])
         read = read_source(
-            source,
+            as_frame(source, "source"),
+            SurveyColumns(weights, cluster, strata),
             outcome=outcome,
             features=features,
-            by=by,
+            by=merged["by"],
             positive=positive,
-            weights=weights,
-            cluster=cluster,
-            strata=strata,
-            folds=None,
-            seed=self._seed,
+            folds=count_or_column(merged["folds"])[0],
+            seed=seed,
             publishable=True,
         )
-        fits = SourceFits(read, self._learner, self._seed, None)
+        fits = SourceFits(read, merged["outcome_learner"], seed, None)
         with listening(progress) as listener, one_thread():
-            model, records = fits.boosted(self._settings, listener)
-            self._contents = Contents(read.description, fits.support, model, self._seed)
+            model, records = fits.boosted(BoostSettings.among(merged), listener)
+            self._contents = Contents(read.description, fits.support, model, seed)
         self.trace_ = trace_table(records)
         self._notes = read.notes
         warn_of(read.notes)
@@ -142,15 +167,17 @@ class Adapter:
             The confidence level.
         """
         contents, level = self._fitted, check_fraction("level", level)
-        question = _Question(contents, self._positions(by), SurveyColumns(weights, cluster, strata))
-        with one_thread():
-            found = {
-                name: question.answer(name, table, level)
-                for name, table in named_targets(target).items()
-            }
-        notes = [note for each in found.values() for note in each.notes]
-        warn_of(notes)
-        return MeanResult(contents.source, found, level, contents.seed, [*self._notes, *notes])
+        source, support, positions = contents.source, contents.support, self._positions(by)
+        design, found = SurveyColumns(weights, cluster, strata), {}
+        needed = [source.outcome, *(field.name for field in source.fields), *astuple(design)]
+        for name, table in named_targets(target).items():
+            with one_thread():
+                sums = sum_table(table, needed, partial(_sum, contents, positions, design, name))
+                sums.checked(name, source, support)
+                finding = Finding(model_estimates(sums, source, support, contents.model, level))
+            found[name] = target_result(name, sums, {"mcboost": finding}, source, support)
+        warn_of(note for each in found.values() for note in each.notes)
+        return MeanResult(contents.source, found, level, contents.seed, self._notes)
 
     def _positions(self, by: Any) -> tuple[int, ...]:
         keys = [label_key(name) for name in self.features] if by is not None else []
@@ -190,29 +217,8 @@ class Adapter:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _Question:
-    """What is asked of every target; small enough to send to a Dask worker."""
-
-    contents: Contents
-    by: tuple[int, ...]
-    design: SurveyColumns
-
-    def tally(self, name: Any, table: Any) -> TargetSums:
-        source, support, model = self.contents.source, self.contents.support, self.contents.model
-        return tally(read_target(table, name, source, self.by, self.design), source, support, model)
-
-    def answer(self, name: Any, table: Any, level: float) -> TargetResult:
-        source, support, model = self.contents.source, self.contents.support, self.contents.model
-        if is_partitioned(table):
-            needed = [
-                source.outcome,
-                *(field.name for field in source.fields),
-                *astuple(self.design),
-            ]
-            counted = sum_partitions(table, needed, partial(self.tally, name))
-        else:
-            counted = self.tally(name, table)
-        check_sums(name, counted, source, support)
-        lines = {"mcboost": model_lines(counted, source, support, model, level)}
-        return target_result(name, counted, lines, source, support)
+def _sum(
+    contents: Contents, by: tuple[int, ...], design: SurveyColumns, name: Any, table: Any
+) -> TargetSums:
+    target = read_target(table, name, contents.source, by, design)
+    return sum_target(target, contents.source, contents.support, contents.model)

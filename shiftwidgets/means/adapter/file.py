@@ -25,7 +25,7 @@ def _checksum(body: Any) -> str:
 def write_file(contents: Contents, path: Path) -> Path:
     corrections = [part for fitted in contents.model.rounds for part in fitted.corrections]
     for role, is_foreign in (
-        ("outcome_learner", not isinstance(contents.model.start, Model)),
+        ("outcome_learner", not isinstance(contents.model.initial, Model)),
         ("auditor", any(part.learner is not None for part in corrections)),
     ):
         if is_foreign:
@@ -95,7 +95,7 @@ def _rehearse(contents: Contents) -> None:
         for field in source.fields
     ]
     means = contents.support.sums(columns, slice(None), np.ones((1, 3)))[0]
-    contents.support.gap(means / 3, 3, source.fields)
+    contents.support.uncovered(means / 3, 3, source.fields)
     width = audit.terms.width
     if audit.covariance.shape != (width, width) or audit.covariance.diagonal().min() <= 0:
         raise ValueError("its covariance does not fit its terms")

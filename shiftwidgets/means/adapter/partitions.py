@@ -1,5 +1,6 @@
 """A Dask table as a target: each partition is summed where it lies, and only sums travel."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,17 +14,15 @@ from ...data.text import label_key
 from ...runtime.parallel import one_thread
 from ..outcome.sums import TargetSums
 
-_NOTHING = TargetSums({}, {}, 0, (), False)
+_NOTHING = TargetSums({}, {}, Counter(), ())
 
 
-def is_partitioned(table: Any) -> bool:
-    return bool(is_dask_dataframe(table))
-
-
-def sum_partitions(
+def sum_table(
     table: Any, columns: Sequence[Any], count: Callable[[pd.DataFrame], TargetSums]
 ) -> TargetSums:
-    """Add up `count` over the partitions, in a fixed order, on the current Dask scheduler."""
+    """`count` of a table; for Dask, added up in a fixed order on the current scheduler."""
+    if not is_dask_dataframe(table):
+        return count(table)
     import dask
 
     wanted = {label_key(name) for name in columns if name is not None}
@@ -33,14 +32,14 @@ def sum_partitions(
     while len(parts) > 1:
         parts = [dask.delayed(_total)(parts[at : at + 16]) for at in range(0, len(parts), 16)]
     total = parts[0].compute()
-    columns_in_order = list(dict.fromkeys(at for at, _ in total.cells))
-    ranks = read_labels(pd.Series([key for _, key in total.cells], dtype=object)).codes.tolist()
+    columns_in_order = list(dict.fromkeys(at for at, _ in total.groups))
+    ranks = read_labels(pd.Series([key for _, key in total.groups], dtype=object)).codes.tolist()
     places = {
         key: (columns_in_order.index(key[0]), rank < 0, rank)
-        for key, rank in zip(total.cells, ranks, strict=True)
+        for key, rank in zip(total.groups, ranks, strict=True)
     }
     order = sorted(places, key=places.__getitem__)
-    return replace(total, cells={key: total.cells[key] for key in order})
+    return replace(total, groups={key: total.groups[key] for key in order})
 
 
 def _count(count: Callable[[pd.DataFrame], TargetSums], partition: pd.DataFrame) -> TargetSums:

@@ -41,7 +41,7 @@ class Contents:
 def to_plain(contents: Contents) -> Plain:
     source, support, model = contents.source, contents.support, contents.model
     audit = model.audit
-    assert isinstance(model.start, Model)
+    assert isinstance(model.initial, Model)
     return {
         "seed": contents.seed,
         "source": {
@@ -58,7 +58,7 @@ def to_plain(contents: Contents) -> Plain:
         ],
         "support": _lists(support, *_SUPPORT_NUMBERS, "continuous")
         | {"precision": _triangle(support.precision)},
-        "start": _plain_model(model.start),
+        "start": _plain_model(model.initial),
         "update": model.update.name,
         "rounds": [
             {"step": fitted.step, "corrections": list(map(_plain_correction, fitted.corrections))}
@@ -110,7 +110,7 @@ def _plain_correction(correction: Correction) -> Plain:
     trees = [
         {
             "splits": [
-                [parent, c.feature, c.threshold, list(c.levels), c.gaps, c.negated]
+                [parent, c.feature, c.threshold, list(c.levels), c.missing, c.negated]
                 for parent, c in zip(tree.parents, tree.conditions, strict=True)
             ],
             "values": tree.values.tolist(),
@@ -168,6 +168,7 @@ def from_plain(body: Plain) -> Contents:
             continuous=continuous,
             precision=_symmetric(support["precision"], len(continuous)),
             rows=source.rows,
+            holes={},
         ),
         OutcomeModel(_model(body["start"]), update, rounds, linear, corrects=True),
         int(body["seed"]),
@@ -226,8 +227,8 @@ def _tree(plain: Plain) -> Tree:
     if not is_sound or not len(splits) == len(values) - 1 <= _MAX_SPLITS:
         raise ValueError("a tree is malformed")
     conditions = tuple(
-        Condition(int(at), _optional(cut), tuple(map(float, levels)), bool(gaps), bool(negated))
-        for _, at, cut, levels, gaps, negated in splits
+        Condition(int(at), _optional(cut), tuple(map(float, levels)), bool(missing), bool(negated))
+        for _, at, cut, levels, missing, negated in splits
     )
     return Tree(parents, conditions, values)
 

@@ -4,16 +4,16 @@ With basis b(x), the correction is slope(x) b(x)'theta. Its mean over a target i
 variance bbar' V bbar, so an interval needs V and no source row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
 from ...inference.estimate import Estimate
-from ...inference.sampling import Sampling
+from ...inference.variance import Sampling
 from ...learning.glm.basis import ABOVE, Basis, Term, bend, evaluate, level_slots
 from ...learning.glm.model import Model
 from ...learning.glm.ridge import gram, inverse
@@ -26,7 +26,6 @@ _KNOTS = np.array([-1.0, 0.0, 1.0])[:, None, None]
 _TAIL_KNOTS = (1.0, 1.75)
 _TAIL_ROWS = 15
 _TAIL_SAMPLE = 10_000
-_CHUNK_VALUES = 2**18
 # Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
 # keeps the interval finite in a direction that the source does not explore.
 _WEAK = 1.0
@@ -58,10 +57,6 @@ class Terms:
     def width(self) -> int:
         return self.fitted_width + len(_KNOTS) * len(self.bent) + len(self.pairs)
 
-    def chunks(self, n_rows: int) -> Iterator[slice]:
-        size = max(_CHUNK_VALUES // self.width, 2048)
-        return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
-
     def design(self, columns: Sequence[Column], rows: slice) -> FloatArray:
         count = rows.stop - rows.start
         linear = self.basis.standardise(columns, rows, count)
@@ -87,13 +82,8 @@ def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
         for row in sorted({*leading, *grouping})
         if row <= len(basis.numeric) and len(np.unique(linear[row])) > 2
     ]
-    return Terms(
-        basis,
-        model.terms,
-        _tails(model, sample),
-        np.array(bent, dtype=int),
-        np.array(distinct, dtype=int).reshape(-1, 2),
-    )
+    products = np.array(distinct, dtype=int).reshape(-1, 2)
+    return Terms(basis, model.terms, _tails(model, sample), np.array(bent, dtype=int), products)
 
 
 def _tails(model: Model, sample: Sample) -> FloatArray:
@@ -150,7 +140,7 @@ def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> C
     unit = 1.0 if sample.binary else float(sample.y.var())
     noise = 1.0 if sample.binary else max(weights @ residual**2 / weights.sum(), 1e-12 * unit)
     hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
-    for rows in terms.chunks(count):
+    for rows in chunks(count, terms.width):
         design = terms.design(columns, rows)
         hessian += gram(design, curvature[rows])
         gradient += design @ (weights[rows] * residual[rows])
@@ -160,7 +150,7 @@ def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> C
     used = float(np.sum(bread * hessian))
     meat: FloatArray = np.zeros_like(hessian)
     totals = _unit_totals(sample, terms.width)
-    for rows in terms.chunks(count):
+    for rows in chunks(count, terms.width):
         design = terms.design(columns, rows)
         residual[rows] -= slope[rows] * (coef @ design)
         leverage: FloatArray | float = used / count
@@ -176,8 +166,6 @@ def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> C
     df = max(weights.sum() - used, 1.0)
     if totals is not None:
         meat, df = _design_meat(sample, totals)
-        # No design makes a mean surer than a quarter of its variance under independence.
-        meat += max(0.25 * noise * hessian[0, 0] - meat[0, 0], 0) / hessian[0, 0] * hessian
     covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
     # With hardly more rows than terms, most directions are unexplored only by chance.
     covariance += unexplored * (count > 3 * terms.width)

@@ -1,151 +1,128 @@
-"""Sums over a target's rows that add up across partitions, and give a mean with its variance."""
+"""Sums over a target's rows that add up across partitions."""
 
+from __future__ import annotations
+
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ...data.arrays import FloatArray
+from ...data.arrays import FloatArray, chunks
 from ...data.errors import InputError
 from ...data.labels import MAX_GROUPS
 from ...data.notes import Note
+from ...data.survey import check_clusters
+from ...inference.overlap import Caution, Trouble, Uncovered
+from ...inference.sums import MeanSums, mean_sums
+from ...learning.support import Support
+from ..source import Description
 from ..target import EVERYONE, Target
-
-# The powers of weight and of value in each moment of a unit.
-_POWERS = ((0, 0), (1, 0), (1, 1), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3))
+from .model import OutcomeModel
 
 
 @dataclass(frozen=True, eq=False)
 class GroupSums:
-    """One group's weighted sums.
-
-    `moments` follow `_POWERS`. Under a survey design, `units` holds them by stratum and cluster.
-    """
+    """One group's weighted sums: of its predictions less the source's mean, of what `Support` and
+    `OutcomeModel` ask for, and of the weight and the value of any outcomes that it holds."""
 
     label: str
-    moments: FloatArray
+    values: MeanSums
     support: FloatArray
-    observed: FloatArray
     model: FloatArray
-    units: pd.DataFrame | None
+    observed: FloatArray
 
-    def __add__(self, other: "GroupSums") -> "GroupSums":
-        names = [field.name for field in fields(self)[1:-1]]
-        moments, support, observed, model = (getattr(self, n) + getattr(other, n) for n in names)
-        units = None if self.units is None else self.units.add(other.units, fill_value=0)
-        return GroupSums(self.label, moments, support, observed, model, units)
-
-    @property
-    def weight(self) -> float:
-        return float(self.moments[1])
-
-    @property
-    def mean(self) -> float:
-        return float(self.moments[2] / self.moments[1])
+    def __add__(self, other: GroupSums) -> GroupSums:
+        return GroupSums(
+            self.label,
+            self.values + other.values,
+            self.support + other.support,
+            self.model + other.model,
+            self.observed + other.observed,
+        )
 
     @property
-    def effective_rows(self) -> float:
-        return float(self.moments[1] ** 2 / self.moments[3])
+    def support_means(self) -> FloatArray:
+        return self.support / self.values.total.w
+
+    def uncovered(self, source: Description, support: Support) -> Uncovered:
+        return support.uncovered(self.support_means, self.values.effective_rows, source.fields)
+
+    @property
+    def lack(self) -> Caution | None:
+        """Why the group cannot show its sampling error, if it cannot."""
+        unit = "cluster" if self.values.clustered else "row"
+        return (
+            Caution(Trouble.NO_INTERVAL, f"one target {unit}") if self.values.n_units < 2 else None
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class TargetSums:
-    """A cell for each group that has rows, by the group's key."""
+    """The sums of each group that has rows, by the group's key."""
 
-    cells: Mapping[tuple[int, str], GroupSums]
+    groups: Mapping[tuple[int, str], GroupSums]
     unknown: Mapping[int, tuple[str, ...]]
-    left_out: int
+    left_out: Counter[str]
     notes: tuple[Note, ...]
-    clustered: bool
 
-    def __add__(self, other: "TargetSums") -> "TargetSums":
-        cells = dict(self.cells)
-        for key, cell in other.cells.items():
-            cells[key] = cells[key] + cell if key in cells else cell
-        if len(cells) > (MAX_GROUPS + 2) * len({at for at, _ in cells}):
+    def __add__(self, other: TargetSums) -> TargetSums:
+        groups = dict(self.groups)
+        for key, group in other.groups.items():
+            groups[key] = groups[key] + group if key in groups else group
+        if len(groups) > (MAX_GROUPS + 2) * len({at for at, _ in groups}):
             raise InputError(f"by: a column has more than {MAX_GROUPS} different values.")
-        return replace(
-            self,
-            cells=cells,
-            clustered=self.clustered or other.clustered,
-            unknown={**other.unknown, **self.unknown},
-            left_out=self.left_out + other.left_out,
-            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+        return TargetSums(
+            groups,
+            {**other.unknown, **self.unknown},
+            self.left_out + other.left_out,
+            tuple(dict.fromkeys(self.notes + other.notes)),
         )
 
-    def lack(self, cell: GroupSums) -> str:
-        """Why a cell cannot show its sampling error, if it cannot."""
-        if self.clustered and cell.units is not None and len(cell.units) < 2:
-            return "no interval: one target cluster"
-        return "no interval: one target row" if cell.moments[0] < 2 else ""
+    @property
+    def everyone(self) -> GroupSums:
+        return self.groups[EVERYONE]
 
-    def sampling_error(self, cell: GroupSums) -> tuple[float, float, float]:
-        """The variance, third moment and degrees of freedom of a cell's mean."""
-        everyone = self.cells[EVERYONE]
-        if cell.units is None or everyone.units is None:
-            squares, cubes = _central(cell.moments, cell.mean)
-            df = max(cell.effective_rows - 1, 1.0)
-            return (
-                float(squares * (df + 1) / df) / cell.weight**2,
-                float(cubes) / cell.weight**3,
-                df,
+    def checked(self, name: object, source: Description, support: Support) -> TargetSums:
+        """Refuse what only the whole of a target shows, and no one partition of it."""
+        if EVERYONE not in self.groups or self.everyone.values.total.units < 2:
+            raise InputError(
+                f'Target "{name}" needs at least 2 rows that are not empty and have a weight.'
             )
-        # Units outside the group stay in the design, with totals of zero.
-        units = cell.units.reindex(everyone.units.index, fill_value=0).to_numpy(copy=True)
-        sampled = everyone.units.to_numpy()[:, 0]
-        if self.clustered:
-            mass, total = units[:, 1], units[:, 2]
-            mean = np.divide(total, mass, out=np.zeros(len(mass)), where=mass > 0)
-            units, sampled = moments(mass, mean).T * (mass > 0)[:, None], np.ones(len(mass))
-        strata = pd.factorize(everyone.units.index.get_level_values(0))[0]
-        sums = np.array([np.bincount(strata, column) for column in units.T], dtype=float)
-        sizes = np.bincount(strata, sampled)
-        squares, cubes = _central(sums, cell.mean)
-        # A stratum with one unit is compared with the overall mean, which is conservative.
-        centre = (sums[2] - cell.mean * sums[1]) / sizes * (sizes > 1)
-        cubes += 2 * sizes * centre**3 - 3 * centre * squares
-        variance = (squares - sizes * centre**2) @ (sizes / (sizes - 1).clip(1))
-        effective = sums[1].sum() ** 2 / sums[3].sum()
-        df = max(min(effective - 1, sums[0].sum() - np.count_nonzero(sums[0]) or effective), 1.0)
-        if len(sizes) == 1:
-            variance = squares[0] * (df + 1) / df
-        return max(variance, 0) / cell.weight**2, cubes.sum() / cell.weight**3, df
+        check_clusters(self.everyone.values.n_units, f'target "{name}"')
+        for at in np.flatnonzero(support.split(self.everyone.support_means).missing > 1 - 1e-9):
+            raise InputError(
+                f'Target "{name}": column "{source.fields[at].name}" is empty in every row. '
+                "Fill it in, or leave it out of the features."
+            )
+        return self
 
 
-def moments(weights: FloatArray, values: FloatArray) -> FloatArray:
-    """One row for each of `_POWERS`."""
-    product = weights * values
-    w2, p2 = weights * weights, product * product
-    second = (w2, weights * product, p2)
-    third = (w2 * weights, w2 * product, weights * p2, p2 * product)
-    return np.array([np.ones(len(weights)), weights, product, *second, *third])
-
-
-def _central(sums: FloatArray, mean: float) -> tuple[FloatArray, FloatArray]:
-    """The sums of squares and of cubes of weight times (value - mean)."""
-    squares = sums[5] - 2 * mean * sums[4] + mean**2 * sums[3]
-    cubes = sums[9] - 3 * mean * sums[8] + 3 * mean**2 * sums[7] - mean**3 * sums[6]
-    # Equal values leave only rounding error, which would pass for skewness.
-    varies = squares > 1e-12 * sums[5]
-    return squares * varies, cubes * varies
-
-
-def units_by_group(target: Target, values: FloatArray) -> list[pd.DataFrame | None]:
-    """Each group's moments by stratum and cluster, named so that partitions can be matched."""
-    if target.strata is None and target.clusters is None:
-        return [None] * len(target.groups)
-    design = [
-        pd.Categorical.from_codes(np.zeros(len(values), dtype=int), [""])
-        if labels is None
-        else pd.Categorical.from_codes(labels.codes, labels.keys)
-        for labels in (target.strata, target.clusters)
-    ]
-    rows = pd.DataFrame(moments(target.weights, values).T, pd.MultiIndex.from_arrays(design))
-    tables = [
-        rows[group.members].groupby(level=[0, 1], observed=True).sum() for group in target.groups
-    ]
-    return [
-        table.set_axis(table.index.set_levels([level.astype(str) for level in table.index.levels]))
-        for table in tables
-    ]
+def sum_target(
+    target: Target, source: Description, support: Support, model: OutcomeModel | None
+) -> TargetSums:
+    """Sum a target's rows by group. With no model, only what every method shares is summed."""
+    survey, masks = target.survey, [group.members for group in target.groups]
+    count, groups = len(survey.rows), {}
+    if count:
+        values = np.full(count, source.mean) if model is None else model.boosted(target.columns)
+        totals: list[Any] = [0.0, 0.0, 0.0]
+        for rows in chunks(count, max(len(masks), len(target.columns), 64), 1024):
+            weights = np.array([mask[rows] for mask in masks]) * survey.weights[rows]
+            y = (
+                np.full(weights.shape[1], np.nan)
+                if target.observed is None
+                else target.observed[rows]
+            )
+            parts = (
+                support.sums(target.columns, rows, weights),
+                model.sums(target.columns, rows, weights, values) if model else weights[:, :0],
+                weights @ np.array([~np.isnan(y), np.nan_to_num(y)]).T,
+            )
+            totals = [total + part for total, part in zip(totals, parts, strict=True)]
+        sums = zip(
+            target.groups, mean_sums(survey, values - source.mean, masks), *totals, strict=True
+        )
+        groups = {group.key: GroupSums(group.label, *parts) for group, *parts in sums}
+    return TargetSums(groups, target.unknown, Counter(survey.left_out), target.notes)

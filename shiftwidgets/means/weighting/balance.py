@@ -24,9 +24,7 @@ def balance_table(
     """Each term's mean on both sides, for no weighting and for each method's weights."""
     terms = [(fields[at].name, "") for at in basis.numeric]
     for at, level in basis.indicators.tolist():
-        terms.append(
-            (fields[at].name, "(missing)" if level < 0 else (fields[at].levels or ())[level])
-        )
+        terms.append((fields[at].name, (*(fields[at].levels or ()), "(missing)")[level]))
     centre = np.append(basis.centre, basis.share)
     scale = np.append(basis.scale, np.full(len(basis.share), 0.5))
     target = pair.target.sum(pair.target_weights)[1:] / pair.target_weights.sum()

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ...data.arrays import FloatArray
+from ...data.arrays import FloatArray, chunks
 from ...data.columns import Column
 from ...learning.glm.basis import Basis, fit_basis, level_slots
 from ...learning.glm.ridge import gram
 from ...learning.sample import Sample
 
 MAX_LEVELS = 100
-_CHUNK_VALUES = 2**18
+_VALUES_KEPT = 2**22
 
 
 def main_effects(sample: Sample) -> Basis:
-    """Each number, gap and level as one term. Of very many levels, the commonest come last."""
+    """Each number, missing and level as one term. Of very many levels, the commonest come last."""
     basis = fit_basis(sample.columns, sample.order)
     keep = ~np.isin(basis.indicators[:, 0], basis.tabled)
     indicators, shares = [basis.indicators[keep]], [basis.share[keep]]
@@ -45,15 +45,13 @@ class LinearDesign:
             _indicators(basis.indicators[is_sparse], columns) if is_sparse.any() else None
         )
         self._kept: list[tuple[slice, FloatArray]] = []
-        if self._split <= 3 * len(columns) or self._split * self.count <= 16 * _CHUNK_VALUES:
+        if self._split <= 3 * len(columns) or self._split * self.count <= _VALUES_KEPT:
             self._kept = list(self._chunks())
 
     def _chunks(self) -> Iterable[tuple[slice, FloatArray]]:
-        size = max(_CHUNK_VALUES // self._split, 2048)
-        spans = (slice(at, min(at + size, self.count)) for at in range(0, self.count, size))
         return self._kept or (
             (rows, self._basis.standardise(self._columns, rows, rows.stop - rows.start))
-            for rows in spans
+            for rows in chunks(self.count, self._split)
         )
 
     def times(self, coef: FloatArray) -> FloatArray:

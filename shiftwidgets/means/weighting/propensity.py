@@ -1,16 +1,18 @@
 """The chance that a row comes from the source, and how its fit moves a weighted mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from ...data.arrays import FloatArray, IntArray
-from ...data.columns import Column
+from ...data.arrays import FloatArray
+from ...data.columns import Column, stack
 from ...data.errors import InputError
+from ...data.survey import effective_size
+from ...inference.overlap import unmatched_rows
 from ...learning.folds import shuffled_order
 from ...learning.glm.ridge import inverse
 from ...learning.initial_model import fit_initial_model
@@ -22,7 +24,8 @@ from .linear_design import LinearDesign
 _PRECISION = 0.25
 _SMALL_TARGET, _SHAKY_TARGET = 200, 250
 _MAX_STEPS = 50
-SCORE_FLOOR = 1e-4
+_SCORE_FLOOR = 1e-4
+_LARGEST_LOG_ODDS = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,16 @@ class Propensity:
     target_link: FloatArray
     pseudo: bool = False
 
+    @cached_property
+    def odds(self) -> FloatArray:
+        """The source's weights, times each row's odds of being a target row."""
+        return self.pair.source_weights * _against(self.source_link)
+
+    @cached_property
+    def unmatched(self) -> FloatArray:
+        weights = self.pair.target_weights
+        return unmatched_rows(_against(self.target_link), weights, self.odds.sum() / weights.sum())
+
     def scores(self) -> tuple[FloatArray, FloatArray]:
         """Each row's term in the estimating equation, before its features multiply it."""
         pull = 1.0 if self.pseudo else expit(-self.source_link)
@@ -57,13 +70,10 @@ class Propensity:
     def precision(self) -> FloatArray:
         """The penalty, which fades as the target grows."""
         pair = self.pair
-        target_rows = pair.target_weights.sum() ** 2 / (pair.target_weights @ pair.target_weights)
+        target_rows = effective_size(pair.target_weights)
         scale = min(_SMALL_TARGET / target_rows, 1.0)
         if self.pseudo:
-            # The pseudo-likelihood counts source rows, but is as noisy as the target, and has no
-            # maximum at all where a small target cannot match the source's totals.
-            shakiness = (_SHAKY_TARGET / target_rows) ** 4 * max(pair.source.width / 10, 1.0)
-            scale = max(pair.source_weights.sum() / target_rows, 1.0) * min(shakiness, 50.0)
+            scale = pseudo_penalty(pair.source_weights.sum(), target_rows, pair.source.width)
         return np.append(1e-9, np.full(pair.source.width - 1, _PRECISION * scale))
 
     def information(self) -> FloatArray:
@@ -78,6 +88,17 @@ class Propensity:
         target = np.logaddexp(0, self.target_link)
         fit = self.pair.source_weights @ source - self.pair.target_weights @ target
         return float(fit - self.precision @ coef**2 / 2)
+
+
+def pseudo_penalty(source_rows: float, target_rows: float, terms: int) -> float:
+    """The pseudo-likelihood counts source rows but is as noisy as the target, and has no maximum
+    at all where a small target cannot match the source's totals."""
+    shakiness = (_SHAKY_TARGET / target_rows) ** 4 * max(terms / 10, 1.0)
+    return max(source_rows / target_rows, 1.0) * min(shakiness, 50.0)
+
+
+def _against(link: FloatArray) -> FloatArray:
+    return np.exp(-link.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
 
 
 def _variance(link: FloatArray) -> FloatArray:
@@ -118,32 +139,19 @@ def fit_with_learner(
         raise InputError(
             f"propensity_learner must be a classifier with predict_proba; got {learner!r}."
         )
-    columns = [
-        replace(ours, values=np.concatenate([ours.values, theirs.values]))
-        for ours, theirs in zip(sample.columns, target, strict=True)
-    ]
+    columns = stack(sample.columns, target)
     count, weights = len(sample.y), np.concatenate([pair.source_weights, pair.target_weights])
     is_source = (np.arange(len(weights)) < count).astype(float)
-    rows: IntArray = np.flatnonzero(weights)
-    contents = (values[rows] for values in (is_source, *(column.values for column in columns)))
-    order = rows[shuffled_order(contents, len(rows), seed)]
+    order = shuffled_order([Column("source", is_source), *columns], np.flatnonzero(weights), seed)
     final = learner.steps[-1][1] if hasattr(learner, "steps") else learner
     role = "propensity_learner"
     if type(final).__module__.startswith("sklearn.linear_model"):
-        fitted = fit_learner(
-            learner,
-            columns,
-            order,
-            is_source[order],
-            weights[order],
-            binary=True,
-            seed=seed,
-            role=role,
-        )
+        y, scaled = is_source[order], weights[order]
+        fitted = fit_learner(learner, columns, order, y, scaled, binary=True, seed=seed, role=role)
         scores = fitted.predict(columns, np.arange(len(weights)))
     else:
         folds = sample.folds if isinstance(sample.folds, int) else None
         stacked = Sample(columns, is_source, weights, order, True, folds=folds)
         scores = fit_initial_model(stacked, learner, seed=seed, role=role, n_jobs=1).on_sample
-    link = logit(scores.clip(SCORE_FLOOR, 1 - SCORE_FLOOR / 100))
+    link = logit(scores.clip(_SCORE_FLOOR, 1 - _SCORE_FLOOR / 100))
     return Propensity(pair, link[:count], link[count:])

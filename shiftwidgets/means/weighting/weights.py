@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from ...data.arrays import BoolArray, FloatArray, IntArray
+from ...inference.estimate import Estimate
 from ...learning.glm.ridge import inverse
 from .kernel import kernel_match
 from .propensity import Propensity
 
 # Given values on the source, their average at each source row's score and each target row's.
 Smoother = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
-_LARGEST_LOG_ODDS = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +27,28 @@ class Weighting:
         How fast each weight falls as its row's log odds of being a source row rise.
     smoother
         For weights that hand the target's own weights to source rows with a similar score.
-    unmatched
-        The target rows that no source row stands for.
+    neighbourless
+        The target rows that such weights leave out.
     """
 
     weights: FloatArray
     propensity: Propensity
     responsive: FloatArray
     smoother: Smoother | None = None
-    unmatched: BoolArray | None = None
+    neighbourless: BoolArray | bool = False
     remark: str = ""
 
     @cached_property
     def _bread(self) -> FloatArray:
         return inverse(self.propensity.information())
 
-    def mean(self, values: FloatArray, members: BoolArray) -> tuple[float, FloatArray, FloatArray]:
-        """The weighted mean over `members`, and the influence of each source and target row.
+    @cached_property
+    def unmatched(self) -> FloatArray:
+        """How far each target row is without a source row to stand for it."""
+        return np.maximum(self.propensity.unmatched, self.neighbourless)
+
+    def mean(self, values: FloatArray, members: BoolArray) -> Estimate:
+        """The weighted mean over `members`, with the influence of source rows, then target rows.
 
         The influence includes the target's noise, and that of the fitted propensity.
         """
@@ -56,21 +61,18 @@ class Weighting:
             centred, on_target = centred - expected, on_target * pair.target_weights
         lever = -self._bread @ pair.source.sum(self.responsive * centred)
         source_score, target_score = self.propensity.scores()
-        return (
-            mean,
-            self.weights * centred + source_score * pair.source.times(lever),
-            on_target + target_score * pair.target.times(lever),
-        )
+        on_source = self.weights * centred + source_score * pair.source.times(lever)
+        on_target = on_target + target_score * pair.target.times(lever)
+        return Estimate(mean, np.append(on_source, on_target))
 
 
 def inverse_odds(propensity: Propensity) -> Weighting:
-    base = propensity.pair.source_weights
-    odds = base * np.exp(-propensity.source_link.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+    odds, base = propensity.odds, propensity.pair.source_weights
     return Weighting(odds + base if propensity.pseudo else odds, propensity, odds)
 
 
 def trimmed(propensity: Propensity, quantile: float) -> Weighting:
-    weights = inverse_odds(propensity).weights
+    weights = propensity.odds
     cap = np.quantile(weights, quantile)
     capped = weights > cap * (1 + 1e-9)
     kept = np.minimum(weights, cap)
@@ -91,9 +93,9 @@ def subclassified(propensity: Propensity, classes: int) -> Weighting:
         means = np.bincount(source, pair.source_weights * values) / mass
         return means[source], means[target]
 
-    remark = f"{classes} classes were merged into {len(mass)}, so that each holds both samples."
+    merged = f"{classes} classes were merged into {len(mass)}, so that each holds both samples."
     return Weighting(
-        weights, propensity, weights, class_means, remark=remark * (len(mass) < classes)
+        weights, propensity, weights, class_means, remark=merged if len(mass) < classes else ""
     )
 
 

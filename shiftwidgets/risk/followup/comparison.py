@@ -12,7 +12,7 @@ from ...crossfit.quantity import Metric, contrast
 from ...data.errors import InputError
 from ...data.groups import Group
 from ...inference.multiplicity import pointwise_level
-from ..analysis import Analysis
+from ..analysis import Analysis, Reading
 
 
 def compare(
@@ -24,13 +24,12 @@ def compare(
     reading = analysis.read(contrast(*pair, log_ratio=ratio), test=False)
     scale = math.exp if ratio else float
     value = scale(reading.estimate)
-    return {
-        "estimate": value,
-        "se": reading.se * (value if ratio else 1),
-        "ci_low": scale(reading.ci_low),
-        "ci_high": scale(min(reading.ci_high, 700) if ratio else reading.ci_high),
-        "p_value": reading.uncertainty.p_value() if reading.uncertainty else math.nan,
-    }
+    low, high = (
+        scale(reading.ci_low),
+        scale(min(reading.ci_high, 700) if ratio else reading.ci_high),
+    )
+    figures = Reading(value, reading.se * (value if ratio else 1), low, high).figures
+    return figures | {"p_value": reading.uncertainty.p_value() if reading.uncertainty else math.nan}
 
 
 def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -40,7 +39,8 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
         raise InputError("No model has an estimate of this loss to rank.")
     metrics.sort(key=lambda metric: sign * analysis.readings[metric, None].estimate)
     quantities = [analysis.quantities[metric, None] for metric in metrics]
-    covariance = analysis.sampling.covariance([analysis.estimate(each) for each in quantities])
+    engine = analysis.engine
+    covariance = engine.sampling.covariance([engine.estimate(engine.expand(q)) for q in quantities])
     unit = np.eye(len(metrics))
     pairs = np.array([a - b for a, b in combinations(unit, 2)]).reshape(-1, len(metrics))
     each_level = pointwise_level(covariance, unit, analysis.level)
@@ -57,10 +57,7 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
             "rank": np.arange(1, len(metrics) + 1),
             "model": [metric.model for metric in metrics],
             "loss": metrics[0].name,
-            "estimate": values,
-            "se": [reading.se for reading in readings],
-            "ci_low": [reading.ci_low for reading in readings],
-            "ci_high": [reading.ci_high for reading in readings],
+            **pd.DataFrame(reading.figures for reading in readings),
             "gap": values - values[0],
             "gap_low": values - values[0] - margins[0],
             "gap_high": values - values[0] + margins[0],

@@ -5,29 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...crossfit.overlap import mean_weight
-from ...crossfit.quantity import Loss, ratio_of, zero_missing
+from ...crossfit.quantity import Loss, outcome_mean, ratio_of, zero_missing
 from ...data.errors import InputError, check_count
 from ..analysis import Analysis
-from ..metrics.losses import outcome_mean
 
 _WEIGHT_BINS = 24
 
 
 def overlap_table(analyses: Mapping[str, Analysis]) -> pd.DataFrame:
-    rows = [
-        (
-            name,
-            each.name,
-            each.n_sources,
-            each.effective_n,
-            each.largest_share,
-            max(each.uncovered_share, each.missing_mass),
-            each.is_poor,
-        )
-        for name, analysis in analyses.items()
-        for each in analysis.overlaps
-    ]
+    rows = []
+    for name, analysis in analyses.items():
+        for block in analysis.engine.overlaps:
+            whole = block.whole
+            sizes = whole.source_rows, whole.effective_n, block.largest_share
+            rows.append((name, block.name, *sizes, whole.uncovered.share, bool(whole.caution)))
     columns = ["shift", "block", "source_rows", "effective_n", "largest_share", "uncovered", "poor"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -35,10 +26,10 @@ def overlap_table(analyses: Mapping[str, Analysis]) -> pd.DataFrame:
 def weight_bins(analysis: Analysis) -> pd.DataFrame:
     """Bins are equal on the logarithmic scale."""
     fit, rows = analysis.fit, []
-    for overlap in analysis.overlaps:
-        target = fit.job.in_target
-        sources = fit.design.members[overlap.block] & ~target
-        logs = np.log10(mean_weight(fit, overlap.block).clip(1e-6))
+    for overlap in analysis.engine.overlaps:
+        target = fit.in_target
+        sources = fit.layout.members[overlap.block] & ~target
+        logs = np.log10(fit.mean_weight(overlap.block).clip(1e-6))
         low, high = np.quantile(logs[target | sources], [0.001, 1])
         edges = np.linspace(low - 0.01, high + 0.01, _WEIGHT_BINS + 1)
         for side, mask in (("target", target), ("sources", sources)):
@@ -59,7 +50,7 @@ def calibration(analysis: Analysis, model: str | None, bins: int) -> pd.DataFram
         raise InputError("A calibration curve needs a model that predicts a number or probability.")
     scores = scored[0].values
     # Bins hold equal shares of the target; its scores alone say where, without its outcomes.
-    known = analysis.fit.job.in_target & ~np.isnan(scores)
+    known = analysis.fit.in_target & ~np.isnan(scores)
     shares = np.arange(1, check_count("bins", bins, 1, 50)) / bins
     weights = analysis.fit.row_weights[known]
     cuts = np.quantile(scores[known], shares, weights=weights, method="inverted_cdf")
@@ -79,15 +70,8 @@ def calibration(analysis: Analysis, model: str | None, bins: int) -> pd.DataFram
     rows = []
     for place, quantity in quantities.items():
         reading, inside = analysis.read(quantity, test=False), places[known] == place
-        rows.append(
-            {
-                "model": scored[0].name,
-                "share": weights @ inside / weights.sum(),
-                "predicted": np.average(scores[known][inside], weights=weights[inside]),
-                "observed": reading.estimate,
-                "se": reading.se,
-                "ci_low": reading.ci_low,
-                "ci_high": reading.ci_high,
-            }
-        )
-    return pd.DataFrame(rows)
+        predicted = np.average(scores[known][inside], weights=weights[inside])
+        observed = reading.estimate, reading.se, reading.ci_low, reading.ci_high
+        rows.append((scored[0].name, weights @ inside / weights.sum(), predicted, *observed))
+    columns = ["model", "share", "predicted", "observed", "se", "ci_low", "ci_high"]
+    return pd.DataFrame(rows, columns=columns)

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ...crossfit.overlap import own_share
 from ...crossfit.quantity import Metric
 from ...data.errors import InputError, listing
 from ..analysis import Analysis
@@ -28,17 +27,17 @@ def equivalent_rows(analysis: Analysis, metric: Metric) -> float:
 def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
     """With features first, the parts of the variance that are due and not due to X."""
     fit = analysis.fit
-    steps = analysis.expansion(analysis.quantities[metric, None]).steps
-    parts = list(zip(fit.shares[0], steps, strict=True))
+    steps = analysis.engine.expand(analysis.quantities[metric, None]).steps
+    parts = list(zip(fit.shares, steps, strict=True))
     table = pd.DataFrame(
         {
-            "block": fit.design.names,
+            "block": fit.layout.names,
             "variance": [share @ step**2 / (share.sum() or 1) for share, step in parts],
             "remaining": [share**2 @ step**2 for share, step in parts],
         }
     )
     table.insert(2, "share", table["variance"] / table["variance"].sum())
-    sizes = [fit.target_size * own_share(fit, block) or math.nan for block in range(len(parts))]
+    sizes = [fit.target_size * fit.own_share(block) or math.nan for block in range(len(parts))]
     table.insert(3, "target_only", table["variance"] / sizes)
     table["gain"] = 1 - table["remaining"] / table["target_only"]
     return table
@@ -50,19 +49,19 @@ def plan(
     """Block k adds the sum of a_k (L_k - L_{k-1})^2 / r_k over its rows, where r_k is the number
     of its rows for each unit of the target's distribution. New rows raise r_k."""
     fit, reading = analysis.fit, analysis.readings[metric, None]
-    steps = analysis.expansion(analysis.quantities[metric, None]).steps
-    target, design = fit.job.in_target, fit.design
+    steps = analysis.engine.expand(analysis.quantities[metric, None]).steps
+    target, layout = fit.in_target, fit.layout
     n_target = int(target.sum())
-    n_sources = int((np.logical_or.reduce(design.members) & ~target).sum())
-    first_labelled = len(steps) - 1 if design.outcome_block is None else design.outcome_block
+    n_sources = int((np.logical_or.reduce(layout.members) & ~target).sum())
+    first_labelled = len(steps) - 1 if layout.outcome_block is None else layout.outcome_block
     blocks = []
-    for block, (members, step) in enumerate(zip(design.members, steps, strict=True)):
-        mass = (fit.shares[0][block] * step**2)[members]
+    for block, (members, step) in enumerate(zip(layout.members, steps, strict=True)):
+        mass = (fit.shares[block] * step**2)[members]
         if block:
-            density = 1 / fit.weights[0][block - 1][members].clip(1e-12)
+            density = 1 / fit.weights[block][members].clip(1e-12)
         else:
             density = np.full(len(mass), fit.row_weights @ members / fit.target_size)
-        from_sources = (density - own_share(fit, block)).clip(0) * (members & ~target).any()
+        from_sources = (density - fit.own_share(block)).clip(0) * (members & ~target).any()
         blocks.append((mass, density, from_sources))
 
     def variance(option: str, count: float) -> float:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...crossfit.quantity import Metric, Quantity
+from ...crossfit.quantity import Metric, Quantity, outcome_mean
 from ...data.arrays import BoolArray, FloatArray
 from ...data.errors import InputError, listing
 from ...data.notes import Note
 from ...data.outcome import Outcome
-from ..models import Prediction, distinct_names
+from ..models import Prediction, distinct_names, name_of
 from .classification import RATIO_METRICS, auc, ratio_metric
-from .losses import MEAN_LOSSES, callable_loss, decisions, named_loss, outcome_mean, stored_loss
+from .losses import MEAN_LOSSES, callable_loss, decisions, named_loss, stored_loss
 from .quantiles import Quantile, quantile_of
 
 LOSS_NAMES = (*MEAN_LOSSES, "miscoverage", "mean", *RATIO_METRICS, "auc")
@@ -38,12 +38,6 @@ def default_loss(outcome: Outcome, predictions: Sequence[Prediction]) -> str:
     if outcome.kind == "multiclass" or "label" in kinds:
         return "error"
     return "brier" if outcome.kind == "binary" else "squared_error"
-
-
-def _name_of(loss: Any) -> str:
-    if isinstance(loss, str | Quantile):
-        return str(loss)
-    return str(getattr(loss, "__name__", type(loss).__name__)).strip("<>")
 
 
 def _fixed(model: str, name: str, quantity: Quantity) -> Metric:
@@ -76,7 +70,7 @@ class Judge:
 
     def metrics(self, losses: Sequence[Any], predictions: Sequence[Prediction]) -> list[Metric]:
         metrics = []
-        names = distinct_names([_name_of(loss) for loss in losses])
+        names = distinct_names([name_of(loss) for loss in losses])
         for at, prediction in enumerate(predictions or [None]):
             for name, loss in zip(names, losses, strict=True):
                 if (loss.loss or "mean" if isinstance(loss, Quantile) else loss) != "mean":

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ...crossfit.quantity import Loss, Quantity, ratio_of, zero_missing
+from ...crossfit.quantity import Loss, Quantity, ratio_of, zero_missing, zeros_and_ones
 from ...data.arrays import FloatArray
 
 RATIO_METRICS = ("precision", "recall", "specificity", "f1")
 
 
 def ratio_metric(name: str, y: FloatArray, called: FloatArray) -> Quantity:
-    zeros, ones = (np.broadcast_to(value, len(y)) for value in (0.0, 1.0))
+    zeros, ones = zeros_and_ones(len(y))
     # Each pair is a count without the event, then with it.
     if name == "specificity":
         part, whole = (1 - called, zeros), (ones, zeros)
@@ -25,7 +25,7 @@ def auc(y: FloatArray, scores: FloatArray, pilot: FloatArray) -> Quantity:
     y = zero_missing(y)
     _, ranks = np.unique(scores, return_inverse=True)
     events, others = np.bincount(ranks, pilot * y), np.bincount(ranks, pilot * (1 - y))
-    zeros, ones = (np.broadcast_to(value, len(y)) for value in (0.0, 1.0))
+    zeros, ones = zeros_and_ones(len(y))
     if not events.any() or not others.any():
         return Quantity((Loss.constant(len(y)),), lambda _: (np.nan, np.zeros(1)), (0.0, 1.0))
     others_below = (others.cumsum() - others / 2) / others.sum()

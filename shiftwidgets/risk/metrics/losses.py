@@ -11,20 +11,12 @@ from ...crossfit.quantity import Loss, Quantity, mean_of, zero_missing
 from ...data.arrays import BoolArray, FloatArray
 from ...data.errors import InputError
 from ...data.notes import Note, Topic
-from ...data.outcome import Outcome
+from ...data.outcome import Outcome, evident_bounds
 from ..models import Prediction
 
 MEAN_LOSSES = ("squared_error", "brier", "absolute_error", "log_loss", "error", "accuracy")
 LOG_LOSS_CLIP = 1e-15
 _UNIT, _POSITIVE = (0.0, 1.0), (0.0, math.inf)
-
-
-def evident_bounds(values: FloatArray) -> tuple[float, float]:
-    """The range of a loss that is known only by its values."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if low >= 0:
-        return _UNIT if high <= 1 else _POSITIVE
-    return -math.inf, 0.0 if high <= 0 else math.inf
 
 
 def _is_indicator(values: FloatArray) -> bool:
@@ -34,18 +26,6 @@ def _is_indicator(values: FloatArray) -> bool:
 def stored_loss(values: FloatArray) -> Quantity:
     filled = zero_missing(values)
     return mean_of(Loss(filled, is_indicator=_is_indicator(filled)), evident_bounds(values))
-
-
-def outcome_mean(outcome: Outcome) -> Quantity:
-    if outcome.kind == "multiclass":
-        raise InputError(
-            f'"{outcome.name}" has {len(outcome.classes)} classes and so no mean. '
-            "Name the class to count with positive=."
-        )
-    if outcome.kind == "continuous":
-        return mean_of(Loss(zero_missing(outcome.values)), evident_bounds(outcome.values))
-    zeros, ones = (np.broadcast_to(value, len(outcome.values)) for value in (0.0, 1.0))
-    return mean_of(Loss(zero_missing(outcome.values), zeros, ones), _UNIT)
 
 
 def decisions(prediction: Prediction, threshold: float) -> FloatArray:

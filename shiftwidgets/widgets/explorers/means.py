@@ -6,49 +6,42 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
-from ...data.errors import InputError
-from ...data.labels import MAX_GROUPS
-from ...data.outcome import read_outcome
-from ...data.suggest import outcome_candidates
-from ...data.table import as_frame, find_column, find_columns
+from ...data.features import choose_features
+from ...data.table import as_frame, column_if_present, find_column, find_columns
 from ...datasets import health_insurance
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
 from ...means.api import estimate_mean
 from ...means.methods import METHODS, check_methods, check_options, idle_options
 from ...means.result import MeanResult
-from ...means.source import informative
-from ...means.study import MeanStudy
-from ...means.target import column_if_present, named_targets
+from ...means.study import SOURCE_KEYWORDS, MeanStudy
+from ...means.target import named_targets
 from ...runtime.progress import Progress
 from ..core.controls import Control, Multi, Select, same
 from ..tabs.means import trace_blocks
 from . import snippets
 from .explorer import Explorer
 from .history import Settings
+from .pickers import UNNAMED_EVENT, TableChoices, column_picker, event_prompt, level_and_seed
 from .reporter import Reporter
 
 # Regressors, since they serve a binary outcome too.
-STARTS = {
+INITIAL_MODELS = {
     "default learner": None,
     "random forest": RandomForestRegressor(min_samples_leaf=3, max_features=0.5),
     "linear": LinearRegression(),
     "constant": DummyRegressor(),
 }
-_OF_STUDY = tuple(signature(MeanStudy).parameters)[1:]
-_NONE = {"(none)": None}
+_AUDITORS = {name: None if name == "auto" else name for name in AUDITORS}
+_MODEL_PICKERS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "outcome_learner": ("Outcome model", INITIAL_MODELS, "What MCBoost starts from"),
+    "auditor": ("Auditor", _AUDITORS, "What searches the residuals"),
+}
 _STUDIES_KEPT = 3
-_MOST_LABELS = 20
-_ROWS_SCANNED = 5000
-
-
-def _distinct(series: pd.Series) -> int:
-    return int((series.astype(str) if series.dtype == object else series).nunique())
 
 
 class AdaptExplorer(Explorer):
@@ -60,6 +53,13 @@ class AdaptExplorer(Explorer):
     targets : table, or dict of tables
     **arguments
         Any keyword of `estimate_mean`. What is missing is picked in the widget.
+
+    Examples
+    --------
+    >>> import shiftwidgets as sw
+    >>> people = sw.datasets.health_insurance()
+    >>> sw.AdaptExplorer(people[::2], people[1::2], outcome="insurance").result.methods
+    ['mcboost']
     """
 
     def __init__(self, source: Any, targets: Any, **arguments: Any) -> None:
@@ -73,16 +73,13 @@ class AdaptExplorer(Explorer):
             name: as_frame(table, f'Target "{name}"')
             for name, table in named_targets(targets).items()
         }
-        self._outcomes = outcome_candidates(self._source)
+        self._choices = TableChoices(self._source)
         self._studies: deque[tuple[Settings, MeanStudy]] = deque(maxlen=_STUDIES_KEPT)
         self._shared = [
             name
             for name in self._source
             if all(column_if_present(table, name) is not None for table in self._targets.values())
         ]
-        self._distinct = {
-            name: _distinct(self._source[name].head(_ROWS_SCANNED)) for name in self._source
-        }
         settings |= {"method": check_methods(settings["method"]), "targets": list(self._targets)}
         check_options(settings["method"], settings)
         settings["by"] = find_columns(self._source, settings["by"], "by")
@@ -105,74 +102,39 @@ class AdaptExplorer(Explorer):
         roles = ("cluster", "strata", "folds")
         design = [column_if_present(self._source, settings[role]) for role in roles]
         free = [name for name in self._free_columns(settings) if name not in design]
-        return informative(self._source, free)
+        return choose_features(self._source[free], None, {})[0]
 
-    def _labels(self, outcome: Any) -> list[Any]:
-        """The outcome's values, if they are few enough for one to be the event."""
-        if outcome is None or self._distinct[outcome] > _MOST_LABELS:
-            return []
-        return sorted(self._source[outcome].dropna().unique().tolist(), key=str)
-
-    def _is_evident(self, outcome: Any) -> bool:
-        try:
-            return read_outcome(pd.Series(self._labels(outcome))).kind != "multiclass"
-        except InputError:
-            return False
+    def _needs_event(self, settings: Settings) -> bool:
+        return self._choices.kind_of(settings["outcome"]) in (UNNAMED_EVENT, "multiclass")
 
     def _controls_for(self, settings: Settings) -> list[Control]:
-        def pick(name: str, label: str, options: Any, **more: Any) -> Select:
-            if not isinstance(options, Mapping):
-                options = _NONE | {str(option): option for option in options}
-            return Select(name, label, options, settings[name], **more)
-
-        free, outcome = self._free_columns(settings), settings["outcome"]
-        groups = [name for name in free if self._distinct[name] <= MAX_GROUPS]
+        free, choices = self._free_columns(settings), self._choices
+        groups = [name for name in choices.categories if name in free]
         in_targets = list(next(iter(self._targets.values())))
         anywhere = dict.fromkeys([*self._source, *in_targets])
         controls: list[Control] = [
-            Select("outcome", "Outcome", self._outcomes, outcome),
+            Select("outcome", "Outcome", choices.outcomes, settings["outcome"]),
             Multi("features", "Features", free, settings["features"]),
-            Multi("method", "Methods", METHODS, settings["method"]),
-            Multi(
-                "by",
-                "Groups",
-                groups,
-                settings["by"],
-                help="Estimate within each value of these columns",
-            ),
+            Multi("method", "Methods", list(METHODS), settings["method"]),
+            Multi("by", "Groups", groups, settings["by"], help="Estimate within each value"),
+            *choices.event_picker(settings, self._needs_event(settings)),
         ]
         if len(self._targets) > 1:
             controls.insert(
                 1, Multi("targets", "Targets", list(self._targets), settings["targets"])
             )
-        if labels := self._labels(outcome):
-            is_evident = self._is_evident(outcome)
-            events = {"(evident)": None} if is_evident else {}
-            events |= {str(label): label for label in labels}
-            controls.append(pick("positive", "Event", events, secondary=is_evident))
-        idle = idle_options(settings["method"], {"outcome_learner": True, "auditor": True})
-        if "outcome_learner" not in idle:
-            controls.append(
-                pick("outcome_learner", "Outcome model", STARTS, help="What MCBoost starts from")
-            )
-        if "auditor" not in idle:
-            auditors = {name: None if name == "auto" else name for name in AUDITORS}
-            chosen = None if settings["auditor"] == "auto" else settings["auditor"]
-            controls.append(
-                Select("auditor", "Auditor", auditors, chosen, help="What searches the residuals")
-            )
+        idle = idle_options(settings["method"], dict.fromkeys(_MODEL_PICKERS, True))
+        for name, (label, options, hint) in _MODEL_PICKERS.items():
+            if name not in idle and settings["mcboost"] is None:
+                chosen = None if same(settings[name], "auto") else settings[name]
+                controls.append(Select(name, label, options, chosen, help=hint))
         return [
             *controls,
-            pick("source_weights", "Source weights", list(self._source), secondary=True),
-            pick("target_weights", "Target weights", in_targets, secondary=True),
-            pick("cluster", "Cluster", list(anywhere), secondary=True),
-            pick("strata", "Strata", list(anywhere), secondary=True),
-            pick(
-                "level",
-                "Level",
-                {f"{level:.0%}": level for level in (0.8, 0.9, 0.95, 0.99)},
-                secondary=True,
-            ),
+            column_picker(settings, "source_weights", "Source weights", choices.numeric),
+            column_picker(settings, "target_weights", "Target weights", in_targets),
+            column_picker(settings, "cluster", "Clusters", anywhere),
+            column_picker(settings, "strata", "Strata", anywhere),
+            *level_and_seed(settings),
         ]
 
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
@@ -189,9 +151,8 @@ class AdaptExplorer(Explorer):
     def _prompt(self, settings: Settings) -> str | None:
         if settings["outcome"] is None:
             return "Pick the outcome: the source's column whose mean you want in the targets."
-        outcome = settings["outcome"]
-        if settings["positive"] is None and self._labels(outcome) and not self._is_evident(outcome):
-            return f"Pick the event: the value of {outcome} whose share you want."
+        if settings["positive"] is None and self._needs_event(settings):
+            return event_prompt(settings)
         for name, noun in (("features", "feature"), ("method", "method"), ("targets", "target")):
             if not settings[name] and not (name == "features" and settings["by"]):
                 return f"Pick at least one {noun}."
@@ -206,7 +167,7 @@ class AdaptExplorer(Explorer):
 
     def _study(self, arguments: Settings) -> MeanStudy:
         """The source's fits, which a change of target, method or auditor leaves in place."""
-        key = {name: arguments[name] for name in _OF_STUDY}
+        key = {name: arguments[name] for name in SOURCE_KEYWORDS}
         for known, study in self._studies:
             if same(known, key):
                 return study
@@ -227,7 +188,7 @@ class AdaptExplorer(Explorer):
                 report(event)
 
         arguments = self._arguments(settings)
-        rest = {name: value for name, value in arguments.items() if name not in _OF_STUDY}
+        rest = {name: value for name, value in arguments.items() if name not in SOURCE_KEYWORDS}
         targets = {name: self._targets[name] for name in settings["targets"]}
         return self._study(arguments).estimate(targets, **rest, progress=listen)
 
@@ -250,7 +211,7 @@ class AdaptExplorer(Explorer):
     def _release(self) -> None:
         self._studies.clear()
         self._given, self._targets = {}, {}
-        self._source = self._source.iloc[:0].copy()
+        del self._source, self._choices
 
 
 def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:
@@ -277,7 +238,7 @@ def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:
         "features": [name for name in source if name != "insurance"],
         "method": ["naive", "ipsw", "mcboost"],
         "by": ["gender"],
-        "outcome_learner": STARTS["constant"],
+        "outcome_learner": INITIAL_MODELS["constant"],
         "auditor": "tree",
     }
     return source, targets, keywords

@@ -46,16 +46,9 @@ class Reporter:
     ) -> None:
         """Report a step.
 
-        Parameters
-        ----------
-        event : Progress
-        label : str, optional
-            The words beside the bar; "<stage> <done> of <total>" by default.
-        marks : list of str
-            A short figure for each finished step.
-        preview : callable, optional
-            Given the name of the open tab, returns partial content for it, or None. It is called
-            only now and then, so put the work of building charts inside it.
+        `label` goes beside the bar, and `marks` are a short figure for each finished step. Given
+        the open tab's name, `preview` returns partial content or None; it is called only now and
+        then, so put the work of building charts inside it.
         """
         done, total = int(event.done), int(event.total)
         label = label or f"{event.stage[:1].upper()}{event.stage[1:]} {done:,} of {total:,}"

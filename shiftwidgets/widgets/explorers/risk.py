@@ -101,7 +101,9 @@ class RiskExplorer(Explorer):
         Set it to a preset, a `Shift` or a list of them, and the estimate follows.
         """
         settings = self._history.present
-        return None if self._prompt(settings) else self._study(settings).resolve(settings["shift"])
+        if self._prompt(settings):
+            return None
+        return self._study(settings).grid(settings["shift"]).shift
 
     @shift.setter
     def shift(self, shift: Any) -> None:
@@ -162,7 +164,9 @@ class RiskExplorer(Explorer):
         present = self._history.present
         if not same({**fit.settings, "shift": None}, {**present, "shift": None}):
             return None
-        now, then = (self._study(fit.settings).resolve(s["shift"]) for s in (present, fit.settings))
+        now, then = (
+            self._study(fit.settings).grid(s["shift"]).shift for s in (present, fit.settings)
+        )
         if list(now.blocks.items()) != list(then.blocks.items()):
             return None
         switched = [
@@ -192,10 +196,8 @@ class RiskExplorer(Explorer):
                 return report(event, "Fitting the weights…")
             folds[:] = [*(fold for fold in folds if fold.shift == event.shift), event]
             label = f"Fold {event.fold} of {event.folds}"
-            label += f", repeat {event.repeat}" if study.splitter.repeats > 1 else ""
-            label += (
-                f" ({event.shift})" if event.total > event.folds * study.splitter.repeats else ""
-            )
+            label += f", repeat {event.repeat}" if study.repeats > 1 else ""
+            label += f" ({event.shift})" if event.total > event.folds * study.repeats else ""
             marks = [numbers.number(fold.estimate) for fold in folds if fold.repeat == event.repeat]
             report(event, f"{label}: {numbers.number(event.running)} so far", marks, preview)
 
@@ -234,10 +236,10 @@ class RiskExplorer(Explorer):
 
 def _best_named(study: Study, shift: Shift, tried: Tried) -> Shift | str:
     """The preset or earlier grid that an edit has led back to, or else "custom"."""
-    shift = study.resolve(shift)
+    shift = study.grid(shift).shift
     for name in (TARGET_ONLY, *PRESETS):
         try:
-            if study.resolve(name) == shift.replace(name=name):
+            if study.grid(name).shift == shift.replace(name=name):
                 return name
         except InputError:
             continue

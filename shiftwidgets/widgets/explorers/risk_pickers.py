@@ -1,26 +1,24 @@
 """The risk explorer's pickers: what each offers, and what else a pick must change."""
 
 from collections.abc import Hashable
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from ...data import suggest
 from ...data.columns import read_numbers
-from ...data.errors import InputError
 from ...data.labels import MAX_GROUPS, read_labels
-from ...data.outcome import read_outcome
 from ...data.table import as_list, find_column, find_columns
 from ...risk.api import features_in
 from ...risk.metrics.catalogue import THRESHOLDED
 from ...risk.metrics.quantiles import quantile
-from ...risk.models import name_models
+from ...risk.models import name_models, name_of
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift
 from ...risk.study import Study
 from ..core.controls import Control, Multi, Select, Slider, same
 from .grid_edits import moved
 from .history import Settings
+from .pickers import UNNAMED_EVENT, TableChoices, column_picker, event_prompt, level_and_seed
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
 _ROLES = ("population", "outcome", "loss_column", *_DESIGN_COLUMNS)
@@ -67,33 +65,14 @@ def _one_or_list(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def _label(loss: Any) -> str:
-    return str(getattr(loss, "__name__", loss))
-
-
-def _holds_numbers(series: pd.Series) -> bool:
-    """Also as text, as with decimal commas."""
-    if pd.api.types.is_numeric_dtype(series):
-        return True
-    if not series.dropna().astype(str).str.contains(r"\d").any():
-        return False
-    try:
-        read_numbers(series, "column")
-    except InputError:
-        return False
-    return True
-
-
-class RiskPickers:
+class RiskPickers(TableChoices):
     """`settings` are the keywords of `estimate_risk`; "shift" is the grid, "beside" the others."""
 
     def __init__(self, frame: pd.DataFrame, given: Settings) -> None:
-        self.frame = frame
+        super().__init__(frame)
         self._given_models = _models(given)
         self._given_losses = as_list(given["loss"])
         self._given_shifts = [*given["beside"], given["shift"]]
-        self._kinds: dict[Hashable, str] = {}
-        self._labels: dict[Hashable, tuple[str, ...]] = {}
 
     def complete(self, given: Settings) -> Settings:
         """Spell columns as the table does, and suggest a population and an outcome column."""
@@ -109,7 +88,7 @@ class RiskPickers:
             settings["population"] = self._suggest_population(settings["target"], taken)
         if settings["outcome"] is None and settings["loss_column"] is None:
             taken += [settings["population"], *self._given_models]
-            free = (name for name in self._outcomes if name not in taken)
+            free = (name for name in self.outcomes if name not in taken)
             settings["outcome"] = next(free, None)
         if settings["population"] is not None and settings["target"] is not None:
             labels = read_labels(self.frame[settings["population"]], MAX_GROUPS, "populations")
@@ -121,52 +100,20 @@ class RiskPickers:
         return settings
 
     def _suggest_population(self, target: Any, taken: list[Any]) -> Hashable | None:
-        free = [name for name in self._categories if name not in taken]
-        holding = (name for name in free if str(target) in self._labels_of(name))
+        free = [name for name in self.categories if name not in taken]
+        holding = (name for name in free if str(target) in self.labels_of(name))
         return next(holding, next(iter(free), None))
 
-    @cached_property
-    def _categories(self) -> list[Hashable]:
-        return suggest.population_candidates(self.frame)
-
-    @cached_property
-    def _outcomes(self) -> list[Hashable]:
-        return suggest.outcome_candidates(self.frame)
-
-    @cached_property
-    def _numeric(self) -> list[Hashable]:
-        head = self.frame.head(200)
-        numeric = [name for name in head if _holds_numbers(head[name])]
-        return list(dict.fromkeys([*suggest.score_candidates(self.frame), *numeric]))
-
-    def _labels_of(self, column: Hashable | None) -> tuple[str, ...]:
-        if column is not None and column not in self._labels:
-            try:
-                self._labels[column] = read_labels(self.frame[column], MAX_GROUPS).names
-            except InputError:
-                self._labels[column] = ()
-        return self._labels.get(column, ())
-
-    def _kind(self, outcome: Hashable | None) -> str:
-        """Binary, multiclass, continuous, or "unnamed event" for two labels such as A and B."""
-        if outcome is not None and outcome not in self._kinds:
-            try:
-                self._kinds[outcome] = read_outcome(self.frame[outcome]).kind
-            except InputError:
-                is_pair = len(self._labels_of(outcome)) == 2
-                self._kinds[outcome] = "unnamed event" if is_pair else "continuous"
-        return self._kinds.get(outcome, "continuous")
-
     def _read_as(self, settings: Settings) -> str:
-        kind = self._kind(settings["outcome"])
-        return "binary" if kind == "unnamed event" or settings["positive"] is not None else kind
+        kind = self.kind_of(settings["outcome"])
+        return "binary" if kind == UNNAMED_EVENT or settings["positive"] is not None else kind
 
     def _needs_event(self, settings: Settings) -> bool:
-        kind, models = self._kind(settings["outcome"]), _models(settings).values()
+        kind, models = self.kind_of(settings["outcome"]), _models(settings).values()
         if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
             return False
         # With no model the estimate is a mean, and several classes have none.
-        return kind == "unnamed event" or (kind == "multiclass" and not models)
+        return kind == UNNAMED_EVENT or (kind == "multiclass" and not models)
 
     def prompt(self, settings: Settings) -> str | None:
         if settings["population"] is None:
@@ -176,12 +123,12 @@ class RiskPickers:
         if settings["outcome"] is None and settings["loss_column"] is None:
             return "Pick the outcome."
         if self._needs_event(settings) and settings["positive"] is None:
-            return f'Pick which value of "{settings["outcome"]}" is the event.'
+            return event_prompt(settings)
         return None
 
     def _model_options(self, settings: Settings) -> dict[str, Any]:
         roles = [settings[role] for role in _ROLES]
-        columns = {str(name): name for name in self._numeric if name not in roles}
+        columns = {str(name): name for name in self.numeric if name not in roles}
         return self._given_models | _trainable(self._read_as(settings) != "continuous") | columns
 
     def controls(self, settings: Settings, study: Study | None) -> list[Control]:
@@ -190,49 +137,32 @@ class RiskPickers:
         def select(name: str, label: str, options: Any, **more: Any) -> Select:
             return Select(name, label, options, settings[name], **more)
 
-        def column(name: str, label: str, options: Any) -> Select:
-            choices = {"(none)": None} | {str(option): option for option in options}
-            return select(name, label, choices, secondary=True)
-
         population, outcome, shift = settings["population"], settings["outcome"], settings["shift"]
         free = [name for name in self.frame if name not in (population, outcome)]
         features = study.question.features if study else settings["features"]
         grids = [*self._given_shifts, shift]
         preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
         controls: list[Control] = [
-            select(
-                "population", "Population", self._categories, help="Names each row's population"
-            ),
-            select("outcome", "Outcome", [name for name in self._outcomes if name != population]),
-            select("target", "Target", self._labels_of(population), help="The one to report on"),
+            select("population", "Population", self.categories, help="Names each row's population"),
+            select("outcome", "Outcome", [name for name in self.outcomes if name != population]),
+            select("target", "Target", self.labels_of(population), help="The one to report on"),
         ]
-        kind = self._kind(outcome)
-        if kind != "continuous" or settings["positive"] is not None:
-            needed = self._needs_event(settings)
-            events: dict[str, Any] = {} if needed else {"(automatic)": None}
-            events |= {label: label for label in self._labels_of(outcome)}
-            controls.append(select("positive", "Event", events, secondary=not needed))
+        controls += self.event_picker(settings, self._needs_event(settings))
         if settings["loss_column"] is None:
             controls += self._judging(settings, study)
+        groups = [name for name in self.categories if name in free]
         counts = isinstance(settings["folds"], int)
         return [
             *controls,
             select("shift", "Preset", preset, help="A ready-made grid"),
             Multi("features", "Features", free, features, secondary=True, help="What presets use"),
-            Multi(
-                "by",
-                "Subgroups",
-                [c for c in self._categories if c in free],
-                settings["by"],
-                secondary=True,
-            ),
-            column("weights", "Weights", [name for name in self._numeric if name in free]),
-            column("cluster", "Clusters", [name for name in self.frame if name != outcome]),
-            column("strata", "Strata", [name for name in self._categories if name != outcome]),
+            Multi("by", "Subgroups", groups, settings["by"], secondary=True),
+            column_picker(settings, "weights", "Weights", [c for c in self.numeric if c in free]),
+            column_picker(settings, "cluster", "Clusters", [population, *free]),
+            column_picker(settings, "strata", "Strata", [population, *groups]),
             select("folds", "Folds", [2, 3, 5, 10] if counts else [5], secondary=True),
             select("repeats", "Repeats", [1, 3, 5, 10], secondary=True),
-            select("level", "Level", [0.8, 0.9, 0.95, 0.99], secondary=True),
-            select("random_state", "Seed", range(5), secondary=True),
+            *level_and_seed(settings),
         ]
 
     def _judging(self, settings: Settings, study: Study | None) -> list[Control]:
@@ -240,7 +170,7 @@ class RiskPickers:
         losses, kind = self._losses(settings, study), self._read_as(settings)
         plain = ["mean", *(_QUANTILES if kind == "continuous" else [])]
         offered = [*(_LOSSES[kind] if models else plain), *self._given_losses, *losses]
-        labelled = {_label(loss): loss for loss in offered}
+        labelled = {name_of(loss): loss for loss in offered}
         first = labelled if losses else {"(automatic)": None, **labelled}
         controls: list[Control] = [
             Select(
@@ -302,7 +232,7 @@ class RiskPickers:
         changes = {"model": _one_or_list(list(named)) if are_columns else named}
         if bool(old) != bool(new):
             changes["loss"] = None
-        columns = [self.frame[model] for model in new if any(model is c for c in self._numeric)]
+        columns = [self.frame[model] for model in new if any(model is c for c in self.numeric)]
         scores = (read_numbers(column, "model") for column in columns)
         if self._read_as(settings) == "binary" and any(((s < 0) | (s > 1)).any() for s in scores):
             # A score that is no probability can still be judged by its ranking.

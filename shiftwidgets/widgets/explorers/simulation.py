@@ -13,6 +13,7 @@ from ..tabs import simulation as simulation_tabs
 from . import snippets
 from .explorer import Explorer
 from .history import Settings
+from .pickers import level_and_seed
 from .reporter import Reporter
 
 _SLIDERS: dict[str, tuple[str, Sequence[float], str]] = {
@@ -68,11 +69,7 @@ class SimulationExplorer(Explorer):
             controls.append(
                 (Multi if several else Slider)(name, label, stops, settings[name], help=hint)
             )
-        return [
-            *controls,
-            Select("level", "Level", [0.8, 0.9, 0.95, 0.99], settings["level"], secondary=True),
-            Select("random_state", "Seed", range(5), settings["random_state"], secondary=True),
-        ]
+        return [*controls, *level_and_seed(settings)]
 
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
         if name != "scenario":

@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 
 from ...charts.figure import Figure, WholeChart, stack, styled
-from ...data.errors import InputError, listing
+from ...data.errors import InputError, check_choice
 from ..core import static_copy
 from ..core.blocks import Tab, Text, encode
 from ..core.presenter import build_tab
@@ -70,9 +70,7 @@ def offline(chart: Any) -> Any:
 
 def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
     charts = presenter_of(result).charts
-    if kind is not None and kind not in charts:
-        raise InputError(f"kind must be one of {listing(charts, most=20)}; got {kind!r}.")
-    figures = charts[kind or next(iter(charts))](result, **options)
+    figures = charts[check_choice("kind", kind, charts, 0)](result, **options)
     if not figures:
         raise InputError(f'This result has nothing to draw as "{kind}".')
     return offline(stack([figures] if isinstance(figures, Figure) else figures))

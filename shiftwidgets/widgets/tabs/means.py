@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
@@ -14,6 +13,7 @@ from ...mcboost.trace import RoundRecord
 from ...means.result import MeanResult
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text
 from ..core.presenter import Presenter, plain_headline
+from .tables import FIGURES, figures_table
 
 ASSUMPTION = (
     "Given the features, the outcome is distributed in each target as in the source, "
@@ -62,32 +62,15 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
     if target is not None:
         table = table[[name == target for name in table.target]]
     remarks = [note for note in result.notes if not note.serious]
-    blocks += [_estimate_table(table, result.level), Text(f"Assumption. {ASSUMPTION}", "muted")]
+    headings = {"target": "Target", "group": "Group", "method": "Method", **FIGURES}
+    headings |= {"effective_n": "Effective n", "observed": "Observed", "note": "Caution"}
+    if (table.group == OVERALL).all():
+        del headings["group"]
+    blocks.append(figures_table(table.astype({"target": str}), "Estimates", headings))
+    blocks.append(Text(f"Assumption. {ASSUMPTION}", "muted"))
     if remarks:
         blocks.append(Details(f"Notes ({len(remarks)})", remarks[:_MOST_NOTES]))
     return blocks
-
-
-def _estimate_table(table: pd.DataFrame, level: float) -> Table:
-    show, interval = numbers.alike(table.ci_low, table.ci_high), f"{100 * level:g}% interval"
-    columns: dict[str, Any] = {"Target": table.target.map(str)}
-    if (table.group != OVERALL).any():
-        columns["Group"] = table.group
-    limits = zip(table.ci_low, table.ci_high, strict=True)
-    columns |= {
-        "Method": table.method,
-        "Estimate": table.estimate,
-        "SE": table.se,
-        interval: [numbers.interval(low, high, show) for low, high in limits],
-        "Effective n": table.effective_n.astype(float),
-    }
-    if "observed" in table:
-        columns["Observed"] = table.observed
-    if table.note.any():
-        columns["Caution"] = table.note
-    formats = dict.fromkeys(("Estimate", "SE", "Observed"), show) | {"Effective n": numbers.count}
-    caption = "Estimates by target, group and method"
-    return Table(pd.DataFrame(columns), caption, formats, figures=[interval])
 
 
 def trace_blocks(records: Sequence[RoundRecord]) -> list[Block]:
@@ -101,12 +84,9 @@ def trace_blocks(records: Sequence[RoundRecord]) -> list[Block]:
 def _verdict(record: RoundRecord) -> str:
     if not record.round:
         return f"Round 0: {record.finding}."
-    fate = (
-        ""
-        if record.kept or not record.step
-        else " It did not help on held-out rows, and was not kept."
-    )
-    return f"Round {record.round} ({record.auditor}): {record.finding}.{fate}"
+    text = f"Round {record.round} ({record.auditor}): {record.finding}."
+    failed = record.step and not record.kept
+    return f"{text} It did not help on held-out rows, and was not kept." if failed else text
 
 
 def _rounds(records: Sequence[RoundRecord], _: Tab) -> list[Block]:
@@ -164,26 +144,17 @@ def _errors(result: MeanResult, _: Tab) -> list[Block]:
 def _balance(result: MeanResult, _: Tab) -> list[Block]:
     names = list(result.targets)[:_MOST_TARGET_FRAMES]
     has_scores = result.targets[names[0]].overlap is not None
-    frames = [
-        [
-            Row(
-                [
-                    charts.balance(result, name),
-                    *([charts.overlap(result, name)] if has_scores else []),
-                ]
-            )
-        ]
-        for name in names
-    ]
-    blocks: list[Block] = (
-        [Frames("Target", list(map(str, names)), frames)] if names[1:] else [*frames[0]]
+    drawn = [charts.balance, charts.overlap] if has_scores else [charts.balance]
+    rows = [Row([chart(result, name) for chart in drawn]) for name in names]
+    shown = (
+        Frames("Target", list(map(str, names)), [[row] for row in rows]) if rows[1:] else rows[0]
     )
     hint = "Marks inside the shaded band are usually called balanced."
     if not has_scores:
         hint += ' Add the method "ipsw" to see the balance after weighting, and the overlap.'
     if len(names) < len(result.targets):
         hint += f" Only the first {len(names)} targets are shown; pick others under Targets."
-    return [*blocks, Text(hint, "muted")]
+    return [shown, Text(hint, "muted")]
 
 
 PRESENTER = Presenter(

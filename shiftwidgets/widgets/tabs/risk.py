@@ -18,43 +18,19 @@ from ...risk.shift import TARGET_ONLY
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
 from ..core.controls import Number
 from ..core.presenter import Presenter, plain_headline
+from .tables import FIGURES, figures_table
 
 _CHOOSE_FIRST = (
     "An interval holds for a grid chosen on subject knowledge, before looking at estimates or "
     "tests. Picking the grid that passes, or that gives the best figure, spoils it."
 )
-_FORMATS = {
-    "Gain": numbers.percent,
-    "Test p": numbers.p_value,
-    "p": numbers.p_value,
-    "Adjusted p": numbers.p_value,
-    "Effective size": numbers.count,
-    "Largest weight": numbers.percent,
-    "Target not covered": numbers.percent,
-    "Share of target": numbers.percent,
-}
 
 
 def _last(result: RiskResult) -> str:
     return [*result.shifts][-1]
 
 
-def _table(frame: pd.DataFrame, caption: str, headings: Mapping[str, str], **more: Any) -> Table:
-    """The columns named in `headings`, less those that are empty."""
-    columns = {
-        heading: frame[name]
-        for name, heading in headings.items()
-        if name in frame and any(cell == cell and cell != "" for cell in frame[name].tolist())
-    }
-    formats: dict[str, Any] = dict(_FORMATS)
-    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2:
-        show = numbers.alike(frame["ci_low"], frame["ci_high"])
-        formats |= dict.fromkeys((*_FIGURES.values(), "Predicted", "Observed"), show)
-    return Table(pd.DataFrame(columns), caption, formats, **more)
-
-
-_FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}
-_TESTED = {**_FIGURES, "gain": "Gain", "p_value": "Test p"}
+_TESTED = {**FIGURES, "gain": "Gain", "p_value": "Test p"}
 
 
 def _varying(result: RiskResult) -> dict[str, str]:
@@ -68,7 +44,7 @@ def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) 
     marked = lines.index[lines["is_last"]] if lines["label"].nunique() > 1 else []
     blocks: list[Block] = [
         *charts.forests(result, lines),
-        _table(lines, "Estimates", headings, highlight=list(marked)),
+        figures_table(lines, "Estimates", headings, highlight=list(marked)),
     ]
     if invite and _last(result) == TARGET_ONLY:
         text = (
@@ -105,7 +81,7 @@ def _test(result: RiskResult, tab: Tab) -> list[Block]:
     return [
         Tiles([p_value, *_bias_tiles(result.sensitivity().iloc[0], result.level)]),
         figure,
-        *([_table(table, "Tests", headings)] if len(table) > 1 else []),
+        *([figures_table(table, "Tests", headings)] if len(table) > 1 else []),
         Text(
             "Target-only assumes nothing of the sources, so the difference from it estimates the "
             "bias. The test rejects in the shaded tails. With few target labels it finds only "
@@ -126,7 +102,7 @@ def _overlap(result: RiskResult, tab: Tab) -> list[Block]:
     }
     return [
         Row(charts.overlap(result)),
-        _table(table[table["shift"] == _last(result)], "Overlap", headings),
+        figures_table(table[table["shift"] == _last(result)], "Overlap", headings),
         Text(
             "A row's weight is high where the target is common and the sources are rare. Target "
             "rows to the right of all the sources have nothing similar to borrow from.",
@@ -148,7 +124,7 @@ def _groups(result: RiskResult, tab: Tab) -> list[Block]:
     headings = {"group": "Group", **_varying(result), **_TESTED}
     return [
         *charts.groups(result),
-        _table(table[table["shift"] == _last(result)], "Subgroups", headings),
+        figures_table(table[table["shift"] == _last(result)], "Subgroups", headings),
     ]
 
 
@@ -160,13 +136,13 @@ def _models(result: RiskResult, tab: Tab) -> list[Block]:
     ratio = tab.select("as_ratio", "As a", {"difference": False, "ratio": True})
     board = result.leaderboard(loss=loss.value)
     paired = result.compare(new.value, old.value, ratio=ratio.value)
-    ranks = {"rank": "Rank", "model": "Model", **_FIGURES, "gap": "Gap to leader"}
+    ranks = {"rank": "Rank", "model": "Model", **FIGURES, "gap": "Gap to leader"}
     ranks |= {"gap_low": "Gap, lower", "gap_high": "Gap, upper", "best": "Could be best"}
-    pairs = {"shift": "Assumption", "loss": "Loss", "group": "Group", **_FIGURES, "p_value": "p"}
+    pairs = {"shift": "Assumption", "loss": "Loss", "group": "Group", **FIGURES, "p_value": "p"}
     return [
         Choices([loss, new, old, ratio]),
         questions.leaderboard(board),
-        _table(
+        figures_table(
             board.assign(best=board["could_be_best"].map({True: "yes", False: "no"})),
             "Leaderboard",
             ranks,
@@ -174,7 +150,9 @@ def _models(result: RiskResult, tab: Tab) -> list[Block]:
         *questions.comparison(
             paired[paired["loss"] == loss.value], new.value, old.value, ratio.value
         ),
-        _table(paired.replace({"shift": {TARGET_ONLY: "target only"}}), "Paired comparison", pairs),
+        figures_table(
+            paired.replace({"shift": {TARGET_ONLY: "target only"}}), "Paired comparison", pairs
+        ),
     ]
 
 
@@ -186,7 +164,7 @@ def _calibration(result: RiskResult, tab: Tab) -> list[Block]:
     headings |= {"ci_high": "Upper", "share": "Share of target"}
     return [
         Choices([model, bins]),
-        Row([questions.calibration(table), _table(table, "Calibration", headings)]),
+        Row([questions.calibration(table), figures_table(table, "Calibration", headings)]),
     ]
 
 
@@ -206,12 +184,12 @@ def _cells(result: RiskResult, tab: Tab) -> list[Block]:
     figure = questions.cells(tests)
     ranked = tests.sort_values("p_value").reset_index(drop=True)
     headings = {"population": "Population", "block": "Block", "bias": "Bias", "se": "SE"}
-    table = _table(ranked, "", headings | {"p_adjusted": "Adjusted p", "gain": "Gain"})
+    table = figures_table(ranked, "", headings | {"p_adjusted": "Adjusted p", "gain": "Gain"})
     flagged = list(ranked.index[ranked["flagged"]])
     return [
         Note(Topic.ADVICE, f"Each cell is tested as the only one shared. {_CHOOSE_FIRST}"),
         figure,
-        _CellTable(table.frame, "Tests of single cells", _FORMATS, flagged, tests),
+        _CellTable(table.frame, "Tests of single cells", table.formats, flagged, tests),
     ]
 
 

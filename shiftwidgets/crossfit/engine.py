@@ -1,0 +1,43 @@
+"""The way in: a problem of arrays, and estimates with their uncertainty."""
+
+from functools import cached_property
+
+from ..inference.estimate import Estimate
+from ..inference.intervals import Uncertainty
+from . import guards
+from .fits import CrossFit
+from .influence import Expansion, expand
+from .overlap import BlockOverlap
+from .problem import Problem
+from .quantity import Quantity
+
+
+class Engine:
+    """Estimates any `Quantity` in the target. Each fit is made once, when first needed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.fit, self.sampling = CrossFit(problem), problem.sampling
+
+    @cached_property
+    def overlaps(self) -> list[BlockOverlap]:
+        """The check of each later block that has other rows than the whole target."""
+        fit = self.fit
+        fit.fit([])
+        blocks = enumerate(fit.layout.members)
+        return [BlockOverlap(fit, at) for at, rows in blocks if at and (rows ^ fit.in_target).any()]
+
+    def expand(self, quantity: Quantity) -> Expansion:
+        return expand(self.fit, self.fit.linearise(quantity))
+
+    def estimate(self, expansion: Expansion) -> Estimate:
+        return Estimate(
+            expansion.linear.value,
+            expansion.influence,
+            expansion.linear.quantity.bounds,
+            guards.jumps(self.fit, expansion),
+            sum(overlap.allowance(expansion) for overlap in self.overlaps),
+            guards.missing_skewness(self.fit, expansion),
+        )
+
+    def uncertainty(self, expansion: Expansion) -> Uncertainty:
+        return self.sampling.uncertainty(self.estimate(expansion))

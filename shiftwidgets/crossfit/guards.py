@@ -1,0 +1,95 @@
+"""What an interval must allow for although the influence values do not show it."""
+
+import math
+
+import numpy as np
+
+from ..data.arrays import FloatArray
+from .fits import CrossFit, Linearised
+from .influence import Expansion
+from .quantity import zero_missing
+
+
+def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
+    """How far down, and how far up, one more rare event would move the estimate.
+
+    If row i's event, or its 0/1 loss, went the other way, the estimate would change by c_i: its
+    share times the change in its loss. The jump up is the sum of c_i^2 over the positive c_i,
+    divided by the sum of all |c_i|; the jump down likewise. For a plain proportion p of n rows
+    they are (1 - p) / n and p / n.
+    """
+    linear, layout, y, shares = expansion.linear, fit.layout, fit.layout.event, fit.shares
+    last, block = len(shares) - 1, layout.outcome_block
+    rows = np.flatnonzero(layout.members[last])
+    by_outcome, by_loss = _loss_changes(fit, linear)
+    changes = [shares[last][rows] * by_loss] if by_loss.any() else []
+    if y is not None and block == last:
+        changes.append(shares[last][rows] * by_outcome * (1 - 2 * y[rows]))
+    elif y is not None and block is not None:
+        # An earlier outcome changes the loss by the difference between its classes' means.
+        level, known = sum(expansion.steps[: block + 1]), zero_missing(y)
+        near = layout.members[block] | layout.members[block + 1]
+        events, others = near * known, near * (1 - known)
+        effect = by_outcome.mean()
+        if events.any() and others.any():
+            effect = level @ events / events.sum() - level @ others / others.sum()
+        changes.append(shares[block] * effect * (1 - 2 * known))
+    down, up = np.max([(0.0, 0.0), *map(_down_and_up, changes)], axis=0)
+    scale = np.abs(linear.gradient) @ np.abs(np.append(linear.means, 1)[: len(linear.gradient)])
+    if not down + up and expansion.influence @ expansion.influence <= (1e-9 * scale) ** 2:
+        down = up = _jump_without_variation(fit, linear)
+    return float(down), float(up)
+
+
+def _down_and_up(changes: FloatArray) -> tuple[float, float]:
+    total, up = np.abs(changes).sum() or math.inf, np.maximum(changes, 0)
+    return float((changes @ changes - up @ up) / total), float(up @ up / total)
+
+
+def _loss_changes(fit: CrossFit, linear: Linearised) -> tuple[FloatArray, FloatArray]:
+    """On the last block's rows: the loss's slope in a binary outcome, and its change if a 0/1 loss
+    that the outcome does not explain went the other way."""
+    rows = np.flatnonzero(fit.layout.members[-1])
+    outcome_is_last = fit.layout.outcome_block == len(fit.shares) - 1
+    by_outcome, by_loss = np.zeros(len(rows)), np.zeros(len(rows))
+    for (loss, group), slope in zip(linear.terms, linear.gradient, strict=True):
+        scale = slope if group is None else slope * group.mask[rows]
+        if loss.slope is not None:
+            by_outcome += scale * loss.slope[rows]
+        if loss.is_indicator and (loss.slope is None or not outcome_is_last):
+            by_loss += scale * (1 - 2 * loss.values[rows])
+    return by_outcome, by_loss
+
+
+def _jump_without_variation(fit: CrossFit, linear: Linearised) -> float:
+    """Where every row agrees, allow for one that differs as much as any in the table does."""
+    if linear.quantity.bounds[0] < 0 and len(linear.terms) > 1 and np.ptp(linear.loss) < 1e-12:
+        # Two models that agree on every row of the table.
+        return 0.0
+    reach = max(
+        abs(slope) * (np.ptp(loss.values) or abs(loss.values[0]) or 1.0)
+        for (loss, _), slope in zip(linear.terms, linear.gradient, strict=True)
+    )
+    return float(reach * max(share @ share for share in fit.shares))
+
+
+def missing_skewness(fit: CrossFit, expansion: Expansion) -> float:
+    """How far the third moment falls short of a lognormal's, for a loss with no ceiling.
+
+    When the few heavy rows that carry an estimate happen to have small losses, the estimate and
+    its skewness are both too low. With shares a, residuals r and the mean m above the floor, each
+    row is given the variance v = sum (a r)^2 / sum a^2, and so the third moment 3 v^2 / m.
+    """
+    linear, members = expansion.linear, fit.layout.members[-1]
+    (floor, ceiling), group = linear.quantity.bounds, linear.quantity.group
+    # A group's linearised loss is its own divided by the group's share.
+    mean = (linear.value - floor) * linear.gradient[0] if math.isfinite(floor) else 0.0
+    if ceiling < math.inf or not mean > 0 or fit.layout.derives:
+        return 0.0
+    if not (members ^ fit.in_target).any():
+        return 0.0
+    rows = np.flatnonzero(members if group is None else members & group.mask)
+    share = fit.shares[-1][rows]
+    squares, observed = share * share, share * expansion.steps[-1][rows]
+    variance = observed @ observed / (squares.sum() or math.inf)
+    return max(float(3 * variance**2 / mean * (squares @ share) - observed**2 @ observed), 0.0)

@@ -1,0 +1,142 @@
+"""What the engine is given: arrays, and no table."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.columns import Column, fingerprint
+from ..data.outcome import Outcome
+from ..inference.variance import Sampling
+from ..learning.folds import assign_folds, shuffled_order
+from ..learning.learners import check_learner
+from ..runtime.cache import Cache
+
+# The propensity's prior variances are this many times those that would predict best: the weights
+# exist to undo the regression's shrinkage, so they must be shrunk less than it is.
+PROPENSITY_LOOSENESS = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """For each block: its name, its columns, and the rows R_k that estimate it.
+
+    `labelled` marks the rows with a loss. `derives` says that the loss is fixed by the earlier
+    blocks and a binary outcome in the last. `first_columns` name the groups that the first block
+    fixes.
+    """
+
+    names: tuple[str, ...]
+    columns: tuple[tuple[Column, ...], ...]
+    members: tuple[BoolArray, ...]
+    in_target: BoolArray
+    labelled: BoolArray
+    outcome: Outcome | None
+    outcome_block: int | None
+    derives: bool
+    first_columns: frozenset[Hashable]
+
+    @classmethod
+    def covariate_shift(
+        cls, features: Sequence[Column], outcome: Outcome, in_target: BoolArray
+    ) -> "Layout":
+        """The target's features, then the outcome of every row that has one."""
+        labelled = ~np.isnan(outcome.values)
+        return cls(
+            ("features", "outcome"),
+            (tuple(features), (outcome.column,)),
+            (in_target, labelled),
+            in_target,
+            labelled,
+            outcome,
+            outcome_block=1,
+            derives=outcome.kind == "binary",
+            first_columns=frozenset(column.name for column in features),
+        )
+
+    @property
+    def event(self) -> FloatArray | None:
+        """The outcome, if it is binary."""
+        return self.outcome.values if self.outcome and self.outcome.kind == "binary" else None
+
+    def given(self, block: int) -> list[Column]:
+        """The columns that a block is conditioned on."""
+        return [column for columns in self.columns[:block] for column in columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A user's estimator, or None for the default, under the name of its argument."""
+
+    estimator: Any
+    role: str
+
+    def __post_init__(self) -> None:
+        check_learner(self.estimator, self.role)
+
+    @property
+    def looseness(self) -> float:
+        return PROPENSITY_LOOSENESS if self.role == "propensity_learner" else 1.0
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return fingerprint(cloudpickle.dumps(self.estimator), self.looseness)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """How the nuisance functions are fitted. `folds` is their number, or each row's fold."""
+
+    folds: int | IntArray = 5
+    repeats: int = 1
+    outcome_learner: Learner = field(default=Learner(None, "outcome_learner"))
+    propensity_learner: Learner = field(default=Learner(None, "propensity_learner"))
+    seed: int = 0
+    n_jobs: int | None = None
+    cache: Cache = field(default_factory=Cache)
+
+    def count_folds(self, sampling: Sampling, in_target: BoolArray, labelled: BoolArray) -> int:
+        """No more folds than the target can fill."""
+        if not isinstance(self.folds, int):
+            return int(self.folds.max()) + 1
+        units = sampling.count_units(in_target & labelled) or sampling.count_units(in_target)
+        return min(self.folds, units)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that a fold needs; it travels whole to a worker. `sites` gives each row's population."""
+
+    layout: Layout
+    sampling: Sampling
+    fitting: Fitting
+    sites: IntArray | None = None
+
+    @cached_property
+    def n_folds(self) -> int:
+        return self.fitting.count_folds(self.sampling, self.layout.in_target, self.layout.labelled)
+
+    def split(self, repeat: int) -> tuple[IntArray, IntArray]:
+        """The rows in random order, and each row's fold.
+
+        The target's rows and the others', with a loss and without, are shuffled and dealt apart.
+        The sources' folds, and the fits on them, then serve any target.
+        """
+        layout, sampling, seed = self.layout, self.sampling, self.fitting.seed + repeat
+        columns, parts = layout.given(len(layout.columns)), (sampling.clusters, self.sites)
+        # The target's rows come first, so that a cluster with any of them is dealt as theirs.
+        strata = 2 * ~layout.in_target + ~layout.labelled
+        orders = [
+            shuffled_order(columns, rows, seed, sampling.weights, parts)
+            for stratum in range(4)
+            if len(rows := np.flatnonzero(strata == stratum))
+        ]
+        ranks = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in orders])
+        order = np.concatenate(orders)[np.argsort(ranks, kind="stable")]
+        if isinstance(self.fitting.folds, int):
+            return order, assign_folds(order, self.n_folds, strata, sampling.clusters)
+        return order, self.fitting.folds

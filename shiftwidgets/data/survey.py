@@ -1,0 +1,172 @@
+"""How a table was sampled: the one reader of weights, clusters, strata and folds."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .arrays import BoolArray, FloatArray, IntArray
+from .columns import read_numbers
+from .errors import InputError, check_count
+from .labels import Labels, read_labels
+from .notes import Note, Topic
+from .table import find_column
+
+MAX_FOLDS = 100
+
+
+@dataclass(frozen=True)
+class SurveyColumns:
+    """The names of the columns, each None where there is none."""
+
+    weights: Hashable = None
+    cluster: Hashable = None
+    strata: Hashable = None
+    folds: Hashable = None
+
+    def roles(self, frame: pd.DataFrame) -> dict[Hashable, str]:
+        """Each column, as the table spells it, with the argument that named it."""
+        named = [(role, name) for role, name in vars(self).items() if name is not None]
+        return {find_column(frame, name, role): role for role, name in reversed(named)}
+
+
+def count_or_column(folds: Any) -> tuple[int | None, Hashable]:
+    """What a `folds` argument gives: a number of folds, or the name of a column of fold ids."""
+    if isinstance(folds, Real):
+        return check_count("folds", folds, 2, MAX_FOLDS), None
+    return None, folds
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The rows that count, at positions `rows` of the table. `weights` are as they were given."""
+
+    frame: pd.DataFrame
+    rows: IntArray
+    weights: FloatArray
+    cluster_labels: Labels | None
+    strata_labels: Labels | None
+    folds: Labels | None
+    left_out: dict[str, int]
+
+    @property
+    def strata(self) -> IntArray | None:
+        return None if self.strata_labels is None else self.strata_labels.codes
+
+    @cached_property
+    def clusters(self) -> IntArray | None:
+        """Numbers that are distinct across strata, since ids may restart in each stratum."""
+        labels = self.cluster_labels
+        return None if labels is None else _nest(labels.codes, self.strata)
+
+
+def read_survey(
+    frame: pd.DataFrame,
+    columns: SurveyColumns,
+    unusable: Mapping[str, BoolArray],
+    is_whole: bool = True,
+) -> Survey:
+    """Read the design of the rows that have a weight, and are not `unusable` for some reason.
+
+    One partition of a table is not whole, and may have no weight at all.
+    """
+    left_out = {reason: int(mask.sum()) for reason, mask in unusable.items()}
+    rows = np.flatnonzero(~np.logical_or.reduce([np.zeros(len(frame), bool), *unusable.values()]))
+    weights: FloatArray = np.ones(len(rows))
+    if columns.weights is not None and len(rows):
+        series = frame[find_column(frame, columns.weights, "weights")]
+        given = read_weights(series.take(rows), "weights", is_whole)
+        left_out["weight zero"] = int(np.count_nonzero(given == 0))
+        rows, weights = rows[given > 0], given[given > 0]
+    frame = frame if len(rows) == len(frame) else frame.take(rows)
+    survey = Survey(
+        frame,
+        rows,
+        weights,
+        _labels(frame, columns.cluster, "cluster"),
+        _labels(frame, columns.strata, "strata"),
+        _labels(frame, columns.folds, "folds", MAX_FOLDS),
+        {reason: count for reason, count in left_out.items() if count},
+    )
+    if (folds := survey.folds) is not None:
+        if len(folds.names) < 2:
+            raise InputError(f'folds: column "{folds.column}" must hold 2 or more ids.')
+        clusters = survey.clusters
+        if clusters is not None and _nest(clusters, folds.codes).max() > clusters.max():
+            raise InputError(f'folds: column "{folds.column}" splits a cluster. Keep each whole.')
+    return survey
+
+
+def read_weights(series: pd.Series, role: str, is_whole: bool = True) -> FloatArray:
+    weights = read_numbers(series, role)
+    for bad, what in ((np.isnan(weights), "is empty"), (weights < 0, "is negative")):
+        if bad.any():
+            raise InputError(
+                f'{role}: column "{series.name}" {what} in {bad.sum():,} rows. '
+                "Give every row a weight of zero or more, or drop those rows."
+            )
+    if is_whole and not weights.any():
+        raise InputError(f'{role}: column "{series.name}" is zero in every row.')
+    return weights
+
+
+def _labels(frame: pd.DataFrame, name: Any, role: str, most: int | None = None) -> Labels | None:
+    if name is None:
+        return None
+    labels = read_labels(frame[find_column(frame, name, role)], most, role)
+    if empty := np.count_nonzero(labels.codes < 0):
+        raise InputError(
+            f'{role}: column "{name}" is empty in {empty:,} rows. Fill them in, or drop those rows.'
+        )
+    return labels
+
+
+def _nest(inner: IntArray, outer: IntArray | None) -> IntArray:
+    pairs = inner if outer is None else outer.astype(np.int64) * (inner.max() + 1) + inner
+    return np.unique(pairs, return_inverse=True)[1]
+
+
+def check_clusters(count: int, table: str) -> None:
+    if count < 2:
+        raise InputError(
+            f"cluster: {table} has one cluster, which shows no sampling error. "
+            "Use a finer cluster column, or none."
+        )
+
+
+def blank_rows(frame: pd.DataFrame, suspects: BoolArray) -> BoolArray:
+    """Which of the `suspects` hold nothing in any column."""
+    blank = suspects.copy()
+    for name in frame if suspects.any() else ():
+        cells = frame[name][blank]
+        blank[blank] = cells.isna() | (cells.astype(str).str.strip() == "")
+    return blank
+
+
+def left_out_notes(counts: Mapping[str, int], of: str = "", serious: str = "") -> list[Note]:
+    """A note for each reason; the one named `serious` is a warning."""
+    return [
+        Note(
+            Topic.LEFT_OUT,
+            f"{count:,} {f'row{of} was' if count == 1 else f'rows{of} were'} left out: {reason}.",
+            serious=reason == serious,
+        )
+        for reason, count in counts.items()
+    ]
+
+
+def effective_size(weights: FloatArray) -> float:
+    """Kish's: the number of equal weights that would be as precise."""
+    return float(kish_scaled(weights).sum()) if weights.any() else 0.0
+
+
+def kish_scaled(weights: FloatArray) -> FloatArray:
+    """The weights, rescaled to sum to their effective sample size."""
+    relative = weights / weights.max()
+    return relative * (relative.sum() / (relative @ relative))

@@ -1,0 +1,59 @@
+"""The options of the methods, and a configured MCBoost as a source of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from ..data.errors import InputError, check_count, check_fraction
+from ..learning.learners import check_learner
+from ..mcboost.boosting import BoostSettings
+
+_KEYWORD_OF = {"estimator": "outcome_learner", "groups": "by"}
+
+
+@dataclass(frozen=True, eq=False)
+class MethodOptions:
+    """As `estimate_mean` documents them."""
+
+    boosting: BoostSettings
+    level: float = 0.95
+    propensity_learner: Any = None
+    trim: float = 0.99
+    classes: int = 5
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        check_fraction("level", self.level)
+        check_learner(self.propensity_learner, "propensity_learner")
+        check_fraction("trim", self.trim)
+        check_count("classes", self.classes, 2, 100)
+        width = self.bandwidth
+        if width is not None and not (isinstance(width, Real) and 0 < float(width) < float("inf")):
+            raise InputError(f"bandwidth must be a number above 0; got {width!r}.")
+
+
+def with_mcboost(mcboost: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of a call, with those that a configured MCBoost sets."""
+    merged = dict(keywords)
+    if mcboost is None:
+        return merged
+    from ..mcboost.estimators import MCBoostClassifier, MCBoostRegressor
+
+    if not isinstance(mcboost, MCBoostClassifier | MCBoostRegressor):
+        raise InputError(
+            f"mcboost must be an MCBoostClassifier or MCBoostRegressor; got {mcboost!r}."
+        )
+    if mcboost.score_column is not None or isinstance(mcboost.groups, Mapping):
+        raise InputError(
+            "mcboost: score_column, and groups as a dict, cannot be used here. List the score "
+            "among the features, and give groups as a list of columns."
+        )
+    defaults = type(mcboost)().get_params()
+    for name, value in mcboost.get_params(deep=False).items():
+        if value != defaults[name]:
+            keyword = _KEYWORD_OF.get(name, name)
+            if merged.get(keyword) not in (None, defaults[name], value):
+                raise InputError(f"{keyword} is given, and mcboost sets {name} too. Give one.")
+            merged[keyword] = value
+    return merged

@@ -1,0 +1,95 @@
+"""The methods that weight the source's rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.errors import InputError
+from ..inference.estimate import Estimate
+from ..inference.variance import Sampling
+from .comparison import Comparison
+from .group_estimate import GroupEstimate
+from .target import TargetGroup
+from .target_result import Finding
+from .weighting.propensity import Pair, fit_logistic
+from .weighting.weights import Weighting, inverse_odds
+
+
+def naive(comparison: Comparison) -> Finding:
+    sample = comparison.fits.sample
+
+    def estimate(group: TargetGroup) -> GroupEstimate:
+        weights = sample.weights * group.among(sample.columns)
+        if empty := comparison.lacking(group, weights, needs_target=False):
+            return empty
+        value = float(np.average(sample.y, weights=weights))
+        mean = Estimate(value, weights * (sample.y - value) / weights.sum())
+        sampling = Sampling(weights, weights > 0, sample.clusters, sample.strata)
+        return comparison.estimate(group, mean, weights, sampling=sampling)
+
+    return Finding([estimate(group) for group in comparison.target.groups])
+
+
+def _weighted_mean(comparison: Comparison, group: TargetGroup, by: Weighting) -> GroupEstimate:
+    """Where weights stand in for the inverse odds, the two means' difference counts as bias."""
+    sample = comparison.fits.sample
+    members = group.among(sample.columns)
+    if empty := comparison.lacking(group, by.weights * members):
+        return empty
+    mean = by.mean(sample.y, members)
+    bias = mean.value - float(np.average(sample.y, weights=by.propensity.odds * members))
+    return comparison.estimate(group, mean, by.weights * members, bias=bias, unmatched=by.unmatched)
+
+
+def weighted(comparison: Comparison, by: Weighting) -> Finding:
+    estimates = [_weighted_mean(comparison, group, by) for group in comparison.target.groups]
+    return Finding(estimates, by.weights, by.remark)
+
+
+def by_subgroup(comparison: Comparison) -> Finding:
+    """Inverse odds from a propensity model of each group alone."""
+    pair = comparison.pair
+
+    def estimate(group: TargetGroup) -> GroupEstimate:
+        members, propensity = group.among(comparison.fits.sample.columns), comparison.propensity
+        if empty := comparison.lacking(group, members):
+            return empty
+        if group.at is not None:
+            weights = pair.source_weights * members, pair.target_weights * group.members
+            propensity = comparison.fit_propensity(Pair(pair.source, pair.target, *weights))
+        return _weighted_mean(comparison, group, inverse_odds(propensity))
+
+    return Finding([estimate(group) for group in comparison.target.groups])
+
+
+def chen_li_wu(comparison: Comparison) -> Finding:
+    """The target's mean prediction, plus the source's mean residual under the weights 1 / pi.
+
+    A model's own residuals may be near zero. So the noise is judged from out-of-sample ones, and
+    the difference between the two weighted mean residuals is counted as bias.
+    """
+    fits, target, pair = comparison.fits, comparison.target, comparison.pair
+    sample, population = fits.sample, target.survey.weights
+    if population.sum() <= len(sample.y):
+        raise InputError(
+            "chen_li_wu needs target_weights on the scale of the population: they sum to "
+            f"{population.sum():,.6g}, which must exceed the source's {len(sample.y):,} rows."
+        )
+    rows = sample.weights / sample.weights.mean()
+    scaled = replace(pair, source_weights=rows, target_weights=population)
+    by = inverse_odds(fit_logistic(scaled, pseudo=True))
+    imputed = fits.initial.predict(target.columns, np.arange(len(population)))
+
+    def estimate(group: TargetGroup) -> GroupEstimate:
+        members = group.among(sample.columns)
+        weights, shares = by.weights * members, population * group.members
+        if empty := comparison.lacking(group, weights):
+            return empty
+        value = float(np.average(imputed, weights=shares))
+        on_target = shares * (imputed - value) / shares.sum()
+        honest = by.mean(sample.y - fits.initial.on_sample, members)
+        bias = float(np.average(sample.y - fits.in_sample, weights=weights)) - honest.value
+        mean = Estimate(value, np.append(np.zeros(len(rows)), on_target)) + honest + bias
+        return comparison.estimate(group, mean, weights, bias=bias)
+
+    return Finding([estimate(group) for group in target.groups], by.weights)

@@ -1,0 +1,95 @@
+"""What a table offers to the explorers' pickers, and the pickers that they share."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+
+import pandas as pd
+
+from ...data import suggest
+from ...data.columns import read_numbers
+from ...data.errors import InputError
+from ...data.labels import MAX_GROUPS, read_labels
+from ...data.outcome import read_outcome
+from ..core.controls import Select
+from .history import Settings
+
+UNNAMED_EVENT = "unnamed event"
+
+
+class TableChoices:
+    """The columns that could play each role, the likeliest first. Each is read at most once."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self._kinds: dict[Hashable, str] = {}
+        self._labels: dict[Hashable, tuple[str, ...]] = {}
+
+    @cached_property
+    def categories(self) -> list[Hashable]:
+        return suggest.population_candidates(self.frame)
+
+    @cached_property
+    def outcomes(self) -> list[Hashable]:
+        return suggest.outcome_candidates(self.frame)
+
+    @cached_property
+    def numeric(self) -> list[Hashable]:
+        head = self.frame.head(200)
+        numeric = [name for name in head if _holds_numbers(head[name])]
+        return list(dict.fromkeys([*suggest.score_candidates(self.frame), *numeric]))
+
+    def labels_of(self, column: Hashable | None) -> tuple[str, ...]:
+        if column is not None and column not in self._labels:
+            try:
+                self._labels[column] = read_labels(self.frame[column], MAX_GROUPS).names
+            except InputError:
+                self._labels[column] = ()
+        return self._labels.get(column, ())
+
+    def kind_of(self, outcome: Hashable | None) -> str:
+        """Binary, multiclass, continuous, or `UNNAMED_EVENT` for two labels such as A and B."""
+        if outcome is not None and outcome not in self._kinds:
+            try:
+                self._kinds[outcome] = read_outcome(self.frame[outcome]).kind
+            except InputError:
+                is_pair = len(self.labels_of(outcome)) == 2
+                self._kinds[outcome] = UNNAMED_EVENT if is_pair else "continuous"
+        return self._kinds.get(outcome, "continuous")
+
+    def event_picker(self, settings: Settings, needed: bool) -> list[Select]:
+        """None for a measurement."""
+        outcome, positive = settings["outcome"], settings["positive"]
+        if self.kind_of(outcome) == "continuous" and positive is None:
+            return []
+        events: dict[str, str | None] = {} if needed else {"(automatic)": None}
+        events |= {label: label for label in self.labels_of(outcome)}
+        return [Select("positive", "Event", events, positive, secondary=not needed)]
+
+
+def event_prompt(settings: Settings) -> str:
+    return f'Pick which value of "{settings["outcome"]}" is the event.'
+
+
+def column_picker(settings: Settings, name: str, label: str, columns: Iterable[Hashable]) -> Select:
+    choices = {"(none)": None} | {str(column): column for column in columns}
+    return Select(name, label, choices, settings[name], secondary=True)
+
+
+def level_and_seed(settings: Settings) -> list[Select]:
+    return [
+        Select("level", "Level", [0.8, 0.9, 0.95, 0.99], settings["level"], secondary=True),
+        Select("random_state", "Seed", range(5), settings["random_state"], secondary=True),
+    ]
+
+
+def _holds_numbers(series: pd.Series) -> bool:
+    """Also as text, as with decimal commas."""
+    if pd.api.types.is_numeric_dtype(series):
+        return True
+    if not series.dropna().astype(str).str.contains(r"\d").any():
+        return False
+    try:
+        read_numbers(series, "column")
+    except InputError:
+        return False
+    return True
