@@ -22,6 +22,7 @@ _STUDY: dict[str, dict[str, Any]] = {
     "--outcome": {**_COLUMN, "help": "the outcome"},
     "--features": {**_MANY, "help": "the feature columns"},
     "--positive": {"metavar": "LABEL", "help": "the outcome's event label"},
+    "--missing": {"nargs": "*", "metavar": "VALUE", "help": "the outcome's values for no answer"},
     "--by": {**_MANY, "help": "columns that define subgroups"},
     "--cluster": {**_COLUMN, "help": "cluster ids"},
     "--strata": {**_COLUMN, "help": "sampling strata"},

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -25,6 +25,10 @@ class Result(ABC):
     @abstractmethod
     def summary(self) -> str:
         """What the result means, in plain words."""
+
+    def for_publication(self) -> Self:
+        """This result without the figures that rest on fewer than five rows; pages show this."""
+        return self
 
     def chart(self, kind: str | None = None, **options: Any) -> Any:
         """Draw the result as an Altair chart, which shows in a notebook with no network.

@@ -101,7 +101,9 @@ def a_small_target_keeps_its_precision():
     options = {"method": ["imputation", "chen_li_wu"], "target_weights": "weight"}
     ratios = []
     for seed in range(8):
-        table = sw.estimate_mean(people(1000), people(15, 5, seed), **STUDY, **options).table()
+        table = sw.estimate_mean(
+            people(1000), people(15, 5, seed).assign(weight=1e4), **STUDY, **options
+        ).table()
         ratios.append(table.se[1] / table.se[0])
     return np.mean(ratios) < 1.1
 

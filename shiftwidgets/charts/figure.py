@@ -1,21 +1,23 @@
 """A chart as a reusable template and one table, so that a refit rebuilds only the table."""
 
 import json
+import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import altair as alt
 import pandas as pd
-import vl_convert
 import xxhash
 
+from .pictures import picture
 from .style import CONFIG, WIDTH
 
 # Altair validates or not by one global switch, which `to_dict` flips as it works.
-_altair_lock = threading.Lock()
+_altair_lock = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +45,21 @@ class Figure:
 
     def spec(self) -> tuple[str, dict[str, Any]]:
         """A key for the Vega-Lite spec, and the spec, which reads the data set "table"."""
-        return _spec(self.template, self.arguments)
+        return _spec(self.template, tuple(map(_plain, self.arguments)))
 
     def values(self) -> list[dict[str, Any]]:
         """The table as strict JSON: NaN and infinity are null."""
-        return json.loads(self.table.to_json(orient="records", double_precision=8))
+        return [{k: _strict(v) for k, v in row.items()} for row in self.table.to_dict("records")]
 
     def chart(self) -> Any:
         """A whole Altair chart, with its data."""
         with _altair_lock:
-            chart = _sized(self.template(*self.arguments))
+            chart = _sized(self.template(*map(_plain, self.arguments)))
             chart.data = self.table.reset_index(drop=True)
             return chart.properties(title=self.title, description=self.alt)
 
     def svg(self) -> str:
-        return to_svg({**self.spec()[1], "datasets": {"table": self.values()}})
+        return picture("svg", {**self.spec()[1], "datasets": {"table": self.values()}})
 
 
 class WholeChart:
@@ -66,7 +68,7 @@ class WholeChart:
     title = ""
 
     def __init__(self, chart: Any) -> None:
-        with _altair_lock:
+        with own_settings(themed=True):
             spec = chart.to_dict(validate=False)
         parts = [spec, *spec.get("vconcat", []), *spec.get("hconcat", [])]
         self.alt = " ".join(part.get("description", "") for part in parts).strip() or "A chart."
@@ -80,7 +82,7 @@ class WholeChart:
         return []
 
     def svg(self) -> str:
-        return to_svg(self._spec)
+        return picture("svg", self._spec)
 
 
 def styled(spec: dict[str, Any]) -> dict[str, Any]:
@@ -99,7 +101,7 @@ def _sized(chart: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _spec(template: Callable[..., Any], arguments: tuple[Hashable, ...]) -> tuple[str, Any]:
-    with _altair_lock:
+    with own_settings():
         chart = _sized(template(*arguments))
         chart.data = alt.NamedData("table")
         spec = {**chart.to_dict(validate=False), "config": CONFIG}
@@ -114,5 +116,27 @@ def stack(figures: Sequence[Figure]) -> Any:
     return alt.vconcat(*charts, spacing=28).resolve_scale(color="independent")
 
 
-def to_svg(spec: dict[str, Any]) -> str:
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+@contextmanager
+def own_settings(themed: bool = False) -> Iterator[None]:
+    """Altair with its data inline and no theme, whatever the user has enabled."""
+    with (
+        _altair_lock,
+        alt.data_transformers.enable("default", max_rows=None),
+        nullcontext() if themed else alt.theme.enable("default"),
+    ):
+        yield
+
+
+def _plain(argument: Any) -> Any:
+    """Vega-Lite writes titles into expressions, which a line break or a backslash would end."""
+    return (
+        " ".join(argument.split()).replace("\\", "\u29f5")
+        if isinstance(argument, str)
+        else argument
+    )
+
+
+def _strict(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return float(f"{cell:.9g}") if math.isfinite(cell) else None
+    return cell if isinstance(cell, str | int | None) else None if pd.isna(cell) else str(cell)

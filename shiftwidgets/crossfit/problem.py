@@ -14,6 +14,7 @@ from ..data.outcome import Outcome
 from ..inference.variance import Sampling
 from ..learning.folds import assign_folds, shuffled_order
 from ..learning.learners import check_learner
+from ..learning.pretrained import is_frozen
 from ..runtime.cache import Cache
 
 # The propensity's prior variances are this many times those that would predict best: the weights
@@ -77,6 +78,9 @@ class Learner:
 
     def __post_init__(self) -> None:
         check_learner(self.estimator, self.role)
+        if is_frozen(self.estimator):
+            # Its prediction is among the columns, and the default learner recalibrates it.
+            object.__setattr__(self, "estimator", None)
 
     @property
     def looseness(self) -> float:

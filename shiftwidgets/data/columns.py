@@ -13,7 +13,15 @@ from .arrays import FloatArray, IntArray
 from .errors import InputError, listing
 from .labels import Labels, read_labels
 from .notes import Note, Topic
-from .text import MISSING_AMONG_NUMBERS, TRUTH, days_since_1970, parse_dates, parse_numbers
+from .text import (
+    MISSING_AMONG_NUMBERS,
+    SAS_ZERO,
+    TRUTH,
+    days_since_1970,
+    parse_dates,
+    parse_numbers,
+    parse_truths,
+)
 
 # Text with no more values than this may be a set of codes, such as "1", "2", "3+".
 FEW_LEVELS = 20
@@ -66,7 +74,7 @@ def stack(ours: Sequence[Column], theirs: Sequence[Column]) -> list[Column]:
         if levels is not None and (second.values < 0).any():
             values[len(first.values) :][second.values < 0] = len(levels)
             levels = (*levels, "(other)")
-        stacked.append(Column(first.name, values, levels, is_probability=first.is_probability))
+        stacked.append(replace(first, values=values, levels=levels))
     return stacked
 
 
@@ -82,14 +90,17 @@ def fingerprint(*parts: object) -> bytes:
     return digest.digest()
 
 
-def read_column(series: pd.Series) -> Column:
-    """Read a feature. Dates become days, yes and no become 1 and 0, other text becomes levels."""
+def read_column(series: pd.Series, as_numbers: bool = False) -> Column:
+    """Read a feature. Dates become days, yes and no become 1 and 0, other text becomes levels.
+
+    No two different levels become one value, unless the column is known to hold numbers.
+    """
     values = _native_numbers(series)
     if values is not None:
         return Column(series.name, _finite(values, series.name))
     labels = read_labels(series)
     is_category = isinstance(series.dtype, pd.CategoricalDtype)
-    numbers = _label_numbers(labels, as_codes=is_category)
+    numbers = _label_numbers(labels, is_category, as_numbers)
     if numbers is not None:
         return Column(series.name, _finite(np.append(numbers, np.nan)[labels.codes], series.name))
     column = Column.of_labels(labels)
@@ -104,11 +115,13 @@ def read_column(series: pd.Series) -> Column:
     return Column(column.name, column.values, column.levels, (*column.notes, note))
 
 
-def read_numbers(series: pd.Series, role: str) -> FloatArray:
+def read_numbers(series: pd.Series, role: str, finite: bool = True) -> FloatArray:
     """Read a column that must hold numbers."""
+    if not finite and (values := _native_numbers(series)) is not None:
+        return values
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
-    column = read_column(series)
+    column = read_column(series, as_numbers=True)
     if column.levels is not None:
         words = np.isnan(parse_numbers([level.casefold() for level in column.levels], series.name))
         examples = listing(np.array(column.levels, dtype=object)[words], 3)
@@ -129,20 +142,31 @@ def _native_numbers(series: pd.Series) -> FloatArray | None:
         return days_since_1970(series.dt.start_time)
     if types.is_datetime64_any_dtype(series):
         return days_since_1970(series)
-    if types.is_timedelta64_dtype(series):
-        return (series / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
+    if series.dtype.kind == "m":
+        return (series.astype("timedelta64[us]") / pd.Timedelta(days=1)).to_numpy(
+            dtype=float, na_value=np.nan
+        )
     return None
 
 
-def _label_numbers(labels: Labels, as_codes: bool) -> FloatArray | None:
+def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> FloatArray | None:
     """The number that each label stands for, or None if the labels are levels."""
     present = np.array([key not in MISSING_AMONG_NUMBERS for key in labels.keys], dtype=bool)
     keys = [key for key in labels.keys if key not in MISSING_AMONG_NUMBERS]
     numbers = np.full(len(present), np.nan)
     # One letter alone ("F", "T") is as likely a sex or a stage as a truth value.
     lone_letter = len(keys) == 1 and keys[0] in ("f", "t", "n")
-    if set(keys) <= TRUTH.keys() and not lone_letter:
-        numbers[present] = [TRUTH[key] for key in keys]
+    absent = len(present) - len(keys)
+    truths = parse_truths(keys) if len(keys) <= len(TRUTH) else np.full(1, np.nan)
+    if as_numbers and set(keys) <= TRUTH.keys():
+        truths = np.array([TRUTH[key] for key in keys])
+    is_truth = not np.isnan(truths).any() and not lone_letter
+    # Among few values, "none" beside "unknown" or beside "no" is an answer of its own.
+    has_none = "none" in labels.keys and len(present) <= FEW_LEVELS and absent + is_truth > 1
+    if not as_numbers and (has_none or (as_codes and absent > 1)):
+        return None
+    if is_truth:
+        numbers[present] = truths
         return numbers
     if as_codes:
         return None
@@ -169,4 +193,5 @@ def _finite(values: FloatArray, column: Hashable) -> FloatArray:
         raise InputError(
             f'Column "{column}" is infinite in {infinite:,} rows. Correct or empty those cells.'
         )
-    return values
+    is_zero = values == SAS_ZERO
+    return np.where(is_zero, 0.0, values) if is_zero.any() else values

@@ -1,6 +1,6 @@
 """The subgroups that `by=` asks for."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from .arrays import BoolArray
 from .labels import MAX_GROUPS, Labels, read_labels
+from .notes import Note, Topic
 from .table import find_columns
 
 OVERALL = "all"
@@ -43,3 +44,26 @@ def read_groups(frame: pd.DataFrame, by: Any) -> list[Group]:
         if np.any(labels.codes < 0):
             groups.append(Group(f"{prefix}(missing)", labels, -1))
     return groups
+
+
+def too_small(sizes: Mapping[str, tuple[Hashable, int]]) -> set[str]:
+    """The groups to withhold, given each one's column and rows.
+
+    Too few rows could be worked out from the column's other groups, so the next smallest go too.
+    """
+    withheld: set[str] = set()
+    for column in {column for column, _ in sizes.values()}:
+        hidden = 0
+        for rows, name in sorted(
+            (n, name) for name, (of, n) in sizes.items() if of == column and n
+        ):
+            if rows >= MIN_CELL and not 0 < hidden < MIN_CELL:
+                break
+            withheld.add(name)
+            hidden += rows
+    return withheld
+
+
+def withheld_note(count: int) -> Note:
+    text = f"Groups withheld, so that no figure rests on fewer than {MIN_CELL} rows: {count}."
+    return Note(Topic.WITHHELD, text)

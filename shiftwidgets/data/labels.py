@@ -1,6 +1,7 @@
 """A column of labels: populations, groups, clusters, classes or levels."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import pandas as pd
 from .arrays import IntArray
 from .errors import InputError, listing
 from .notes import Note, Topic
-from .text import MISSING_WORDS, label_key
+from .text import MISSING_WORDS, label_key, spelling
 
 MAX_GROUPS = 200
 # Marks beside letters, and markup. Not signs or marks among digits: "A+", "1.5" and "<5" are real.
@@ -28,7 +29,7 @@ class Labels:
     notes: tuple[Note, ...] = ()
 
     def find(self, label: object, role: str) -> int:
-        key = label_key(label)
+        key = spelling(label) if spelling(label) in self.keys else label_key(label)
         if key not in self.keys:
             raise InputError(
                 f'{role}: column "{self.column}" has no value "{label}". '
@@ -37,10 +38,13 @@ class Labels:
         return self.keys.index(key)
 
 
-def read_labels(series: pd.Series, most: int | None = None, role: str = "groups") -> Labels:
+def read_labels(
+    series: pd.Series, most: int | None = None, role: str = "groups", by_case: bool = False
+) -> Labels:
     """Read labels, in sorted order, with spellings of one label merged.
 
-    More than `most` labels are refused, as the column is then likely an identifier.
+    The levels of a Categorical, or any read `by_case`, stay apart if their case differs, and an
+    ordered one keeps its order. More than `most` labels are refused as a likely identifier.
     """
     try:
         raw_codes, spellings = pd.factorize(series)
@@ -49,7 +53,15 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
     if most is not None and len(spellings) > 10 * most:
         raise _too_many(series.name, len(spellings), most, role)
     values = spellings.tolist()
+    if spellings.dtype.kind == "f" and len(values) and 2**53 < max(map(abs, values)) < np.inf:
+        raise InputError(
+            f'Column "{series.name}" holds ids too long for decimal numbers, so different ones may '
+            "have become equal. Read that column as text, with dtype=str."
+        )
     spelled = [label_key(value) for value in values]
+    is_category = isinstance(series.dtype, pd.CategoricalDtype)
+    if by_case or is_category:
+        spelled = keys_by_case(values, spelled)
     counts = np.bincount(raw_codes + 1, minlength=len(values) + 1)[1:]
     variants: dict[str, list[object]] = {}
     for at in np.argsort(-counts, kind="stable").tolist():
@@ -58,6 +70,8 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
     if most is not None and len(variants) > most:
         raise _too_many(series.name, len(variants), most, role)
     keys = tuple(sorted(variants, key=_natural_order))
+    if is_category and series.cat.ordered:
+        keys = tuple(sorted(keys, key=lambda key: series.cat.categories.get_loc(variants[key][0])))
     position = {key: at for at, key in enumerate(keys)}
     codes = np.array([*(position.get(key, -1) for key in spelled), -1], dtype=np.int32)[raw_codes]
     names = tuple(_display(variants[key][0]) for key in keys)
@@ -70,11 +84,24 @@ def read_labels(series: pd.Series, most: int | None = None, role: str = "groups"
     return Labels(series.name, codes, names, keys, notes + _near_misses(series.name, names, keys))
 
 
+def keys_by_case(values: Sequence[object], keys: Sequence[str]) -> list[str]:
+    """The keys, but with their case where it alone tells two values apart."""
+    cased = [
+        spelling(value) if isinstance(value, str) else key
+        for value, key in zip(values, keys, strict=True)
+    ]
+    forms = Counter(key for key, _ in set(zip(keys, cased, strict=True)))
+    return [
+        own if forms[key] > 1 and key not in MISSING_WORDS and own.casefold() == key else key
+        for key, own in zip(keys, cased, strict=True)
+    ]
+
+
 def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) -> tuple[Note, ...]:
     """Labels such as "peri-urban" and "peri urban." may be one, but only the user can say."""
     first: dict[str, str] = {}
     for name, key in zip(names, keys, strict=True) if len(keys) <= MAX_GROUPS else ():
-        if (other := first.setdefault(_PUNCTUATION.sub("", key), name)) != name:
+        if (other := first.setdefault(_PUNCTUATION.sub("", key.casefold()), name)) != name:
             text = (
                 f'Column "{column}" holds both "{other}" and "{name}", which were kept apart. '
                 "If they mean the same, spell them alike."
@@ -83,11 +110,14 @@ def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) ->
     return ()
 
 
-def _natural_order(key: str) -> tuple[bool, int, str]:
-    return not key.isdecimal(), len(key) if key.isdecimal() else 0, key
+def _natural_order(key: str) -> tuple[list[str], str]:
+    """Ward 2 before ward 10."""
+    return [part.zfill(24) if part.isdecimal() else part for part in re.split(r"(\d+)", key)], key
 
 
 def _display(value: object) -> str:
+    if isinstance(value, bytes):
+        return spelling(value)
     return label_key(value) if isinstance(value, float) else str(value).strip()
 
 

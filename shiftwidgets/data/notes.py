@@ -28,6 +28,7 @@ class Topic(StrEnum):
     UNDEFINED = auto()
     REJECTED = auto()
     NO_TEST = auto()
+    WITHHELD = auto()
     ADVICE = auto()
     ERROR = auto()
 

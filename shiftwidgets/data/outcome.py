@@ -14,17 +14,21 @@ from .columns import FEW_LEVELS, Column, read_column, read_numbers
 from .errors import InputError, listing
 from .groups import MIN_CELL
 from .labels import read_labels
-from .notes import Note
-from .text import MISSING_AMONG_NUMBERS, TRUTH, label_key
+from .missing import refuse_suspects, suspect_labels, suspect_numbers
+from .notes import Note, Topic
+from .text import MISSING_AMONG_NUMBERS, TRUTH, label_key, spelling
 
 MAX_CLASSES = 1000
+# "none" is a class; "unknown" is a missing outcome, not an absent event.
+_NO_OUTCOME = MISSING_AMONG_NUMBERS - {"none", "-"}
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """1 for the event and 0 otherwise; a position in `classes`; or the measurement. NaN if missing.
 
-    A binary outcome's `classes` are the other labels, then the event.
+    A binary outcome's `classes` are the other labels, then the event. Where they are "0" and "1",
+    `words` holds them as the table writes them.
     """
 
     name: Hashable
@@ -32,6 +36,7 @@ class Outcome:
     kind: Literal["binary", "multiclass", "continuous"]
     classes: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
+    words: tuple[str, ...] = ()
 
     @property
     def column(self) -> Column:
@@ -80,33 +85,72 @@ def read_outcome(
     positive: Any = None,
     model_classes: Sequence[Any] | None = None,
     as_classes: bool = False,
+    non_answers: Sequence[str] | None = None,
 ) -> Outcome:
     """Read an outcome.
 
     `model_classes`, a fitted classifier's `classes_`, settles the event where the labels do not.
-    `as_classes` reads whole numbers as classes.
+    `as_classes` reads whole numbers as classes. A value that may mean "no answer" is refused,
+    unless the user has named the `non_answers`, which must already be emptied.
     """
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
-    column = read_column(series)
+    is_vetted, all_real = non_answers is not None, non_answers == ()
+    column = read_column(series, as_numbers=not all_real)
     seen = np.sort(pd.unique(column.values[~np.isnan(column.values)]))
     if not len(seen):
         raise InputError(f'outcome: column "{series.name}" is empty in every row.')
-    if seen.tolist() == [1] and column.levels is None and np.isnan(column.values).any():
-        raise InputError(
-            f'outcome: column "{series.name}" holds only events and empty cells, which may '
-            'mean "no" or "not known". Fill in the rows without the event.'
-        )
-    if column.levels is None and (np.isin(seen, (0, 1)).all() or seen.tolist() == [-1, 1]):
-        event = _truth_of(positive, series.name)
-        values = np.where(np.isnan(column.values), np.nan, (column.values == 1) == event)
-        classes = (str(int(seen[0])) if seen[0] < 0 else "0", "1")
-        return Outcome(series.name, values, "binary", classes if event else classes[::-1])
-    if column.levels is None and positive is None and not as_classes and len(seen) != 2:
+    is_numeric = column.levels is None
+    if not is_vetted and is_numeric and len(seen) > 2 and model_classes is None:
+        refuse_suspects(series.name, suspect_numbers(column.values))
+    if not is_vetted and not is_numeric:
+        answers = [x for x in column.levels or () if label_key(x) not in _NO_OUTCOME]
+        refuse_suspects(series.name, suspect_labels(answers, positive))
+    if len(seen) == 1 and not is_vetted and _is_event(series, column, positive):
+        refuse_only_events(series.name, "", has_empty=bool(np.isnan(column.values).any()))
+    if is_numeric and (np.isin(seen, (0, 1)).all() or seen.tolist() == [-1, 1]):
+        return _read_truths(series, column.values, _truth_of(positive, series.name))
+    if is_numeric and positive is None and not as_classes and len(seen) != 2:
         return Outcome(series.name, column.values, "continuous")
     if column.levels is not None and len(column.levels) <= FEW_LEVELS and not as_classes:
         _refuse_numbers_with_stray_text(series, column.levels, positive)
-    return _read_classes(series, positive, model_classes)
+    return _read_classes(series, positive, model_classes, all_real)
+
+
+def _is_event(series: pd.Series, column: Column, positive: Any) -> bool:
+    """Whether the one value that a column holds is, or may be, the event."""
+    value = np.nanmax(column.values)
+    if column.levels is not None or value not in (0, 1):
+        return column.levels is not None or positive is not None
+    return bool(value) == _truth_of(positive, series.name)
+
+
+def refuse_only_events(column: Hashable, where: str, has_empty: bool) -> None:
+    cause = (
+        'only events and empty cells{}, and an empty cell may mean "no" or "not known". Fill in '
+        "the rows without the event, or pass missing=[] if they are not known."
+        if has_empty
+        else "only events{}. Add the rows without the event, or pass missing=[] if there are none."
+    )
+    raise InputError(f'outcome: column "{column}" holds {cause.format(where)}')
+
+
+def _read_truths(series: pd.Series, numbers: FloatArray, event: bool) -> Outcome:
+    values = np.where(np.isnan(numbers), np.nan, (numbers == 1) == event)
+    classes = ("-1" if (numbers == -1).any() else "0", "1")[:: 1 if event else -1]
+    shown = list(classes)
+    for value in (0, 1):
+        if (values == value).any():
+            first = series.iloc[int((values == value).argmax())]
+            shown[value] = label_key(first) if isinstance(first, float) else spelling(first)
+    return Outcome(
+        series.name, values, "binary", classes, (event_note(series.name, shown),), tuple(shown)
+    )
+
+
+def event_note(column: Hashable, labels: Sequence[str]) -> Note:
+    others = listing(labels[:-1]) or "nothing else"
+    return Note(Topic.EVENT, f'In "{column}", the event is "{labels[-1]}", and not {others}.')
 
 
 def _truth_of(positive: Any, column: Hashable) -> bool:
@@ -121,10 +165,11 @@ def _refuse_numbers_with_stray_text(series: pd.Series, levels: Sequence[str], ev
         read_numbers(series, "outcome")
 
 
-def _read_classes(series: pd.Series, positive: Any, model_classes: Sequence[Any] | None) -> Outcome:
+def _read_classes(
+    series: pd.Series, positive: Any, model_classes: Sequence[Any] | None, all_real: bool
+) -> Outcome:
     labels = read_labels(series, MAX_CLASSES, "classes")
-    # "none" is a class; "unknown" is a missing outcome, not an absent event.
-    missing = MISSING_AMONG_NUMBERS - {"none", "-", label_key(positive)}
+    missing = set() if all_real else _NO_OUTCOME - {label_key(positive)}
     real = [at for at, key in enumerate(labels.keys) if key not in missing]
     names = [labels.names[at] for at in real]
     lookup = np.full(len(labels.keys) + 1, np.nan)
@@ -142,4 +187,6 @@ def _read_classes(series: pd.Series, positive: Any, model_classes: Sequence[Any]
     event = real.index(labels.find(positive, "positive"))
     values = np.where(np.isnan(codes), np.nan, codes == event)
     classes = (*names[:event], *names[event + 1 :], names[event])
-    return Outcome(series.name, values, "binary", classes, labels.notes)
+    return Outcome(
+        series.name, values, "binary", classes, (*labels.notes, event_note(series.name, classes))
+    )

@@ -15,13 +15,14 @@ _POPULATION_NAME = re.compile(
 )
 _OUTCOME_NAME = re.compile(r"^y$|outcome|label|target|event|disease|died|dead|death|response")
 _SCORE_NAME = re.compile(r"score|pred|prob|risk|model|p_?hat")
-_MIN_ROWS = 30
+_MIN_ROWS, _MOST_CODES = 30, 50
 
 
 def is_identifier(series: pd.Series) -> bool:
     """Whether a column numbers or names the rows, and so says nothing about them."""
     if _ID_NAME.fullmatch(label_key(series.name)):
-        return True
+        # A few values that each name many rows are codes, as in "admission_type_id".
+        return series.nunique() > min(_MOST_CODES, len(series) / 5)
     first = series.iloc[:2000].dropna()
     if len(first) < _MIN_ROWS or types.is_datetime64_any_dtype(series):
         return False

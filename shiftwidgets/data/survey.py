@@ -17,8 +17,10 @@ from .errors import InputError, check_count
 from .labels import Labels, read_labels
 from .notes import Note, Topic
 from .table import find_column
+from .totals import refuse_total_row
 
 MAX_FOLDS = 100
+_ROWS_FOR_OWN_SCALE = 10
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ def read_survey(
 
     One partition of a table is not whole, and may have no weight at all.
     """
+    refuse_total_row(frame)
     left_out = {reason: int(mask.sum()) for reason, mask in unusable.items()}
     rows = np.flatnonzero(~np.logical_or.reduce([np.zeros(len(frame), bool), *unusable.values()]))
     weights: FloatArray = np.ones(len(rows))
@@ -170,3 +173,32 @@ def kish_scaled(weights: FloatArray) -> FloatArray:
     """The weights, rescaled to sum to their effective sample size."""
     relative = weights / weights.max()
     return relative * (relative.sum() / (relative @ relative))
+
+
+def on_one_scale(weights: FloatArray, populations: IntArray, target: int) -> FloatArray:
+    """The weights of several populations, each survey's scaled to its effective size.
+
+    A population's own scale must not matter, since it may be a survey of its own. But a small
+    one's effective size depends on which rows it happens to hold, and among J sources that biases
+    an estimate by about sqrt(J / size) standard errors. So small sources whose weights overlap in
+    range are taken for parts of one survey, and are scaled together.
+    """
+    order = np.argsort(populations, kind="stable")
+    parts: list[IntArray] = np.split(order, np.flatnonzero(np.diff(populations[order])) + 1)
+    enough = _ROWS_FOR_OWN_SCALE * (len(parts) - 1)
+    surveys: list[IntArray] = []
+    small: list[IntArray] = []
+    for rows in parts:
+        is_own = populations[rows[0]] == target or effective_size(weights[rows]) >= enough
+        (surveys if is_own else small).append(rows)
+    reach = 0.0
+    for rows in sorted(small, key=lambda rows: weights[rows].min()):
+        if weights[rows].min() <= reach:
+            surveys[-1] = np.append(surveys[-1], rows)
+        else:
+            surveys.append(rows)
+        reach = max(reach, weights[rows].max())
+    scaled = np.empty(len(weights))
+    for rows in surveys:
+        scaled[rows] = kish_scaled(weights[rows])
+    return scaled

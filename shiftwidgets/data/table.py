@@ -30,15 +30,27 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
 
 
 def _as_series(column: nw.Series) -> pd.Series:
-    if column.dtype in (nw.Categorical, nw.Enum):
+    if isinstance(column.dtype, nw.Enum):
+        return pd.Series(pd.Categorical(column.to_list(), column.dtype.categories, ordered=True))
+    if column.dtype == nw.Categorical:
         return pd.Series(column.cast(nw.String).to_numpy(), dtype="category")
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    if column.dtype.is_integer() and column.null_count():
+        # As decimal numbers, long ids would lose their last digits.
+        return pd.Series(
+            pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+        )
     return pd.Series(column.to_numpy())
 
 
 def find_column(frame: pd.DataFrame, name: Any, role: str = "column") -> Hashable:
     """The frame's own label for `name`, whatever its letter case and stray spaces."""
     if not isinstance(name, Hashable):
-        raise InputError(f"{role} must be the name of a column; got a {type(name).__name__}.")
+        raise InputError(
+            f"{role} must be the name of a column; got a {type(name).__name__}. "
+            "Add it to the table, and pass its name."
+        )
     if name in frame.columns:
         return name
     matches = [column for column in frame.columns if label_key(column) == label_key(name)]
@@ -67,10 +79,10 @@ def as_list(value: Any) -> list[Any]:
     return [value]
 
 
-def column_if_present(frame: pd.DataFrame, name: Any) -> Hashable:
+def column_if_present(frame: pd.DataFrame, name: Any, role: str = "column") -> Hashable:
     """The frame's own label for `name`, or None."""
     try:
-        return None if name is None else find_column(frame, name)
+        return None if name is None else find_column(frame, name, role)
     except InputError:
         if not isinstance(name, Hashable):
             raise

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Hashable, Sequence
 
@@ -17,10 +18,17 @@ MISSING_AMONG_NUMBERS = MISSING_WORDS | {
     *("na", "n.a.", "none", "missing", "unknown", "?", ".", "..", "-", "--", "–", "—"),
     *("#value!", "#div/0!", "#num!", "#null!", "#ref!"),
 }
-TRUTH = {
-    **dict.fromkeys(("1", "yes", "y", "true", "t", "positive", "pos"), 1.0),
-    **dict.fromkeys(("0", "no", "n", "false", "f", "negative", "neg"), 0.0),
-}
+# Stata's missing values.
+MISSING_AMONG_NUMBERS |= {f".{letter}" for letter in string.ascii_lowercase}
+_YES_AND_NO = (
+    (("1",), ("0",)),
+    (("yes", "y"), ("no", "n")),
+    (("true", "t"), ("false", "f")),
+    (("positive", "pos"), ("negative", "neg")),
+)
+TRUTH = {word: 1.0 - at for pair in _YES_AND_NO for at, side in enumerate(pair) for word in side}
+# What `read_sas` makes of a zero.
+SAS_ZERO = 5.397605346934028e-79
 
 # Not "1.000", which may be a thousand.
 _WHOLE = re.compile(r"(-?\d+)\.(?!000$)0+")
@@ -38,12 +46,38 @@ _PLAIN_DATE = re.compile(
 )
 
 
+def spelling(value: object) -> str:
+    """A value as text, without stray spaces or invisible marks."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    text = str(0 if isinstance(value, float) and value == SAS_ZERO else value)
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split())
+
+
 def label_key(value: object) -> str:
     """What two spellings of one label have in common: 1, 1.0 and "1"; "Urban" and "urban "."""
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(value)))
-    key = " ".join(text.split()).casefold()
+    key = spelling(value).casefold()
     whole = _WHOLE.fullmatch(key)
     return whole[1] if whole else key
+
+
+def parse_truths(keys: Sequence[str]) -> FloatArray:
+    """Each key as 1 or 0, or NaN where it is no word for yes or no.
+
+    Among several vocabularies, an initial or "negative" counts only if its opposite occurs too:
+    beside "T" and "F", "N" is a third value.
+    """
+    used = [pair for pair in _YES_AND_NO if any(word in keys for side in pair for word in side)]
+    if len(used) > 1:
+        used = [pair for pair in used if all(set(side) & set(keys) for side in pair)]
+    words = {
+        "yes",
+        "no",
+        "true",
+        "false",
+        *(word for pair in used for side in pair for word in side),
+    }
+    return np.array([TRUTH[key] if key in words else math.nan for key in keys])
 
 
 def parse_numbers(keys: Sequence[str], column: Hashable) -> FloatArray:

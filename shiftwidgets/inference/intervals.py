@@ -39,10 +39,14 @@ class Uncertainty:
         return max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1])
 
     def figures(self, level: float) -> tuple[float, float, float, float]:
-        """The value, its standard error and its limits. With no variance, the width implies one."""
+        """The value, its standard error and its limits.
+
+        Where the rows show far less variance than the interval allows for, as with no event, the
+        standard error is half of the one that the width implies.
+        """
         low, high = self.interval(level)
         implied = (high - low) / 2 / float(stdtrit(self.df, (1 + level) / 2))
-        return self.value, implied if self.se < 1e-6 * implied else self.se, low, high
+        return self.value, max(self.se, implied / 2), low, high
 
     def widened(self, extra: float) -> "Uncertainty":
         """With a further variance that is taken as known, and so adds degrees of freedom."""

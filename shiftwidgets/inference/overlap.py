@@ -58,6 +58,7 @@ class Trouble(StrEnum):
     NOT_COVERED = "not covered"
     FEW_ROWS = "few source rows"
     NO_INTERVAL = "no interval"
+    NOT_APPLICABLE = "not applicable"
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,18 @@
 """The model that MCBoost starts from, with honest predictions for its own training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
+from ..data.columns import Column
 from ..runtime.parallel import stream
-from .disclosure import coarsened
-from .glm.model import Model, fit_glm
+from .glm.model import Model
 from .learners import Fitted, Predictor, fit_learner
+from .pretrained import INITIAL, is_frozen
 from .sample import Sample
-
-
-def default_model(sample: Sample, rows: IntArray) -> Model:
-    y, weights = sample.y[rows], sample.weights[rows]
-    return coarsened(
-        fit_glm(
-            sample.columns, rows, y, weights, logistic=sample.binary, dependence=sample.dependence
-        )
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +32,7 @@ class InitialModel:
         if self.model is None or len(train) == len(self.sample.order):
             return self.on_sample
         everyone = np.arange(len(self.sample.y))
-        return default_model(self.sample, train).predict(self.sample.columns, everyone)
+        return self.sample.fit_default(train).predict(self.sample.columns, everyone)
 
 
 def fit_initial_model(
@@ -48,8 +41,13 @@ def fit_initial_model(
     """Fit on the whole sample."""
     order, everyone = sample.order, np.arange(len(sample.y))
     if learner is None:
-        model = default_model(sample, order)
+        model = sample.default_model
         return InitialModel(sample, model.predict, model.predict(sample.columns, everyone), model)
+
+    if is_frozen(learner):
+        return InitialModel(
+            sample, _frozen_prediction, _frozen_prediction(sample.columns, everyone)
+        )
 
     def fit(rows: IntArray, estimator: Any = learner) -> Fitted:
         y, weights = sample.y[rows], sample.weights[rows]
@@ -62,9 +60,10 @@ def fit_initial_model(
 
     # A cluster's other rows stay in the bag, and a heavily weighted row may never leave it.
     can_use_bag = sample.clusters is None and not np.ptp(sample.weights)
-    whole = fit(order, _with_out_of_bag(learner) if can_use_bag else learner)
+    bagged = _with_out_of_bag(learner) if can_use_bag else None
+    whole = fit(order, learner if bagged is None else bagged)
     honest = np.full(len(everyone), np.average(sample.y, weights=sample.weights))
-    if whole.left_out is not None and can_use_bag:
+    if whole.left_out is not None and bagged is not None:
         honest[order] = whole.left_out
         return InitialModel(sample, whole.predict, honest)
     fold = sample.deal(5)[order]
@@ -74,11 +73,19 @@ def fit_initial_model(
     return InitialModel(sample, whole.predict, honest)
 
 
+def _frozen_prediction(columns: Sequence[Column], rows: IntArray) -> FloatArray:
+    return next(column for column in columns if column.name == INITIAL).values[rows]
+
+
 def _with_out_of_bag(learner: Any) -> Any:
     """A forest big enough to leave every row out several times needs no folds."""
     from sklearn.base import clone
 
     settings = learner.get_params(deep=False)
-    if "oob_score" in settings and settings.get("bootstrap") and settings["n_estimators"] >= 50:
+    if (
+        "oob_score" in settings
+        and settings.get("bootstrap")
+        and (settings["n_estimators"] or 0) >= 50
+    ):
         return clone(learner).set_params(oob_score=True)
-    return learner
+    return None

@@ -13,10 +13,12 @@ from ..data.columns import Column
 from ..data.errors import InputError
 from .glm.basis import level_slots
 from .glm.model import Model, fit_glm
+from .pretrained import is_frozen
 
 # Indicators for a user's learner cover a category's commonest levels, up to this many.
 MAX_INDICATORS = 100
 _DEPENDENCE_COLUMNS = 20
+_BOOSTERS = ("lightgbm", "xgboost")
 
 Predictor = Callable[[Sequence[Column], IntArray], FloatArray]
 
@@ -36,16 +38,26 @@ def check_learner(learner: Any, role: str) -> None:
         raise InputError(
             f"{role} must be a scikit-learn estimator, such as Ridge(); got {learner!r}."
         )
-    tags = getattr(learner, "__sklearn_tags__", None)
-    if tags and tags().estimator_type == "classifier" and not is_classifier(learner):
-        raise InputError(
-            f"{role}: {type(learner).__name__} gives labels, and probabilities are needed. "
-            "Wrap it in CalibratedClassifierCV."
-        )
+    if is_frozen(learner) and role not in ("outcome_learner", "estimator"):
+        raise InputError(f"{role} must learn from these rows, so it cannot be a FrozenEstimator.")
 
 
 def is_classifier(learner: Any) -> bool:
-    return hasattr(learner, "predict_proba")
+    """Some classifiers, such as a stack, offer probabilities only once they are fitted."""
+    tags = getattr(learner, "__sklearn_tags__", None)
+    return hasattr(learner, "predict_proba") or bool(tags and tags().estimator_type == "classifier")
+
+
+def final_step(learner: Any) -> tuple[Any, str]:
+    """The estimator inside any pipelines and searches, and the prefix of its fit's arguments."""
+    prefix = ""
+    while True:
+        if hasattr(learner, "steps"):
+            prefix, learner = f"{prefix}{learner.steps[-1][0]}__", learner.steps[-1][1]
+        elif hasattr(learner, "param_grid") or hasattr(learner, "param_distributions"):
+            learner = learner.estimator
+        else:
+            return learner, prefix
 
 
 def fit_learner(
@@ -84,6 +96,11 @@ def fit_learner(
     estimator, encode = fit_estimator(
         learner, columns, rows, y.astype(int) if classifies else y, weights, seed=seed, role=role
     )
+    if classifies and not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f"{role}: {type(learner).__name__} gives labels, and probabilities are needed. "
+            "Wrap it in CalibratedClassifierCV."
+        )
     out_of_bag = getattr(estimator, "oob_prediction_", None)
     if hasattr(estimator, "oob_decision_function_"):
         out_of_bag = estimator.oob_decision_function_[:, 1]
@@ -140,7 +157,7 @@ def fit_estimator(
     role: str,
 ) -> tuple[Any, Callable[[Sequence[Column], IntArray], Any]]:
     """A fitted, seeded clone of a scikit-learn estimator, and the function that makes its input."""
-    from sklearn.base import clone
+    from sklearn import clone, config_context
     from sklearn.compose import ColumnTransformer
     from sklearn.pipeline import Pipeline
     from sklearn.preprocessing import FunctionTransformer
@@ -149,28 +166,30 @@ def fit_estimator(
     settings = estimator.get_params()
     unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
+    for splitter in settings.values():
+        if hasattr(splitter, "get_n_splits") and getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed
     # Folds run side by side, and LightGBM and XGBoost would each take every core by default.
     for key in [key for key in settings if key.endswith("n_jobs") and settings[key] is None]:
         owner = estimator if key == "n_jobs" else settings.get(key.removesuffix("__n_jobs"))
-        if type(owner).__module__.startswith(("lightgbm", "xgboost")):
+        if type(owner).__module__.startswith(_BOOSTERS):
             estimator.set_params(**{key: 1})
-    first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else None
+    inner = estimator if isinstance(estimator, Pipeline) else settings.get("estimator")
+    first = inner.steps[0][1] if isinstance(inner, Pipeline) else None
     selects_columns = isinstance(first, FunctionTransformer) or any(
         isinstance(part, ColumnTransformer) for part in settings.values()
     )
     encode = (
         _named_frame
         if selects_columns
-        else _Numeric(columns, rows, keep_names=isinstance(estimator, Pipeline))
+        else _Numeric(columns, rows, isinstance(inner, Pipeline), final_step(estimator)[0])
     )
     options = {}
     if weights is not None and weights.min() < weights.max():
-        final, prefix = estimator, ""
-        while isinstance(final, Pipeline):
-            prefix, final = f"{prefix}{final.steps[-1][0]}__", final.steps[-1][1]
-        options[f"{prefix}sample_weight"] = weights / weights.mean()
+        options[f"{final_step(estimator)[1]}sample_weight"] = weights / weights.mean()
     try:
-        estimator.fit(encode(columns, rows), y, **options)
+        with config_context(enable_metadata_routing=False):
+            estimator.fit(encode(columns, rows), y, **options)
     except (ValueError, TypeError, KeyError) as error:
         weighted = " weighted" if options else ""
         raise InputError(
@@ -196,7 +215,9 @@ def _named_frame(columns: Sequence[Column], rows: IntArray) -> pd.DataFrame:
 class _Numeric:
     """Numbers only: indicators of levels and of missing values, and the mean in place of those."""
 
-    def __init__(self, columns: Sequence[Column], rows: IntArray, keep_names: bool) -> None:
+    def __init__(
+        self, columns: Sequence[Column], rows: IntArray, keep_names: bool, final: Any
+    ) -> None:
         self._fills: dict[int, float] = {}
         self._with_missing: list[int] = []
         self._slots: list[tuple[int, IntArray]] = []
@@ -214,7 +235,8 @@ class _Numeric:
         names += [f"{columns[at].name}_missing" for at in self._with_missing]
         names += [f"{columns[at].name}_{slot}" for at, slots in self._slots for slot in slots]
         # LightGBM and XGBoost refuse names with brackets, quotes and the like.
-        safe = keep_names or all(name.isidentifier() for name in names)
+        is_strict = not keep_names or type(final).__module__.startswith(_BOOSTERS)
+        safe = not is_strict or all(name.isidentifier() for name in names)
         self._names = names if safe and len(set(names)) == len(names) else None
 
     def __call__(self, columns: Sequence[Column], rows: IntArray) -> Any:

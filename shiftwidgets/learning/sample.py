@@ -9,6 +9,7 @@ import numpy as np
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from .folds import assign_folds
+from .glm.model import Model, coarsened, fit_glm
 from .learners import dependence
 from .trees.bins import Bins
 
@@ -39,6 +40,17 @@ class Sample:
         if self.clusters is None:
             return 1.0
         return dependence(self.columns, self.order, self.y[self.order], self.clusters[self.order])
+
+    def fit_default(self, rows: IntArray) -> Model:
+        y, weights = self.y[rows], self.weights[rows]
+        fitted = fit_glm(
+            self.columns, rows, y, weights, logistic=self.binary, dependence=self.dependence
+        )
+        return coarsened(fitted)
+
+    @cached_property
+    def default_model(self) -> Model:
+        return self.fit_default(self.order)
 
     def deal(self, default: int) -> IntArray:
         """Each row's fold, with clusters whole and events spread evenly."""

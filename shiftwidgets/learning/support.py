@@ -20,6 +20,7 @@ _LARGEST_SCORE = 2.5
 # One feature alone, once its score is capped, cannot put a target this far from the source.
 _FAR_SQUARED = 6.5
 _WORTH_A_WORD = 0.02
+_MOST_HOLES = 6
 
 _KINDS = ("beyond the source's range of", "missing, unlike the source, in", "new to the source in")
 
@@ -80,6 +81,8 @@ class Support:
         if share >= _WORTH_A_WORD:
             is_missing, at = divmod(worst, len(outside))
             kind = _KINDS[1 if is_missing else 0 if fields[at].levels is None else 2]
+            if at in self.holes and kind == _KINDS[0]:
+                kind = f"in a stretch without source rows, or {kind}"
             seen = (missing if is_missing else outside)[at]
             text = f'{seen:.0%} of the rows are {kind} "{fields[at].name}"'
         distance = scores @ self.precision @ scores - len(scores) / target_rows
@@ -96,20 +99,24 @@ def fit_support(columns: Sequence[Column], order: IntArray, weights: FloatArray)
     count, rows, some = len(order), np.sort(order), order[:_ROWS_FOR_SPREAD]
     shares = weights[rows] / weights[rows].sum()
     ranges, allowed = np.zeros((2, 2, len(columns)))
-    holes, continuous = {}, []
+    holes: dict[int, FloatArray] = {}
+    continuous = []
     for at, column in enumerate(columns):
         values = column.values[rows]
         present = values[~np.isnan(values)]
         low, high = ranges[:, at] = _range(present, column.levels)
-        allowed[:, at] = (
-            shares @ ((values < low) | (values > high)),
-            count - len(present) >= MIN_CELL,
-        )
+        outside = (values < low) | (values > high)
+        glance = np.sort(column.values[some]) if column.levels is None else np.empty(0)
+        for ends in _holes(glance[~np.isnan(glance)], low, high):
+            inside = (values > ends[0]) & (values <= ends[1])
+            if np.count_nonzero(inside) < MIN_CELL:
+                holes[at], outside = np.sort([*holes.get(at, ()), *ends]), outside | inside
+        allowed[:, at] = shares @ outside, count - len(present) >= MIN_CELL
         if column.levels is None:
             # Another sample of the same population has about two more rows outside, give or take.
-            expected = allowed[0, at] * count + 2
+            expected = allowed[0, at] * count + 2 + len(holes.get(at, ()))
             allowed[0, at] = (expected + 3 * math.sqrt(expected)) / count
-            if len(np.unique(column.values[some[:500]])) > FEW_LEVELS:
+            if np.count_nonzero(np.diff(glance) > 0) >= FEW_LEVELS:
                 continuous.append(at)
         else:
             counts = np.bincount(present.astype(int) + 1, minlength=len(column.levels) + 1)[1:]
@@ -123,6 +130,22 @@ def fit_support(columns: Sequence[Column], order: IntArray, weights: FloatArray)
     return Support(
         ranges[0], ranges[1], allowed.ravel(), indices, centre, scale, precision, count, holes
     )
+
+
+def _holes(ordered: FloatArray, low: float, high: float) -> list[tuple[float, float]]:
+    """The widest stretches inside the range that hold at most a few rows, with round ends."""
+    if len(ordered) < 10 * MIN_CELL:
+        return []
+    widths = ordered[MIN_CELL:] - ordered[:-MIN_CELL]
+    least = (ordered[-len(ordered) // 10] - ordered[len(ordered) // 10]) / 4
+    holes: list[tuple[float, float]] = []
+    while len(holes) < _MOST_HOLES and widths[at := int(widths.argmax())] > least > 0:
+        grid = 2.0 ** math.floor(math.log2(widths[at] / 8))
+        first = (math.floor(ordered[at] / grid) + 1) * grid
+        last = (math.ceil(ordered[at + MIN_CELL] / grid) - 1) * grid
+        holes += [(first, last)] if low < first and last < high else []
+        widths[max(at - MIN_CELL + 1, 0) : at + MIN_CELL] = 0
+    return holes
 
 
 def _range(present: FloatArray, levels: Sequence[str] | None) -> tuple[float, float]:

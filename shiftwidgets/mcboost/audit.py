@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from ..data.arrays import BoolArray, FloatArray
 from ..data.columns import Column, read_column, read_numbers, take
 from ..data.errors import check_count
 from ..data.features import choose_features
+from ..data.groups import MIN_CELL
+from ..data.missing import emptied, read_missing
 from ..data.notes import Note, warn_of
 from ..data.outcome import read_outcome
 from ..data.survey import SurveyColumns, kish_scaled, left_out_notes, read_survey
@@ -57,6 +59,9 @@ class AuditResult(Result):
         residual summed over any range of scores, divided by the subgroup's weight.
         """
         return self._subgroups.copy()
+
+    def for_publication(self) -> "AuditResult":
+        return replace(self, _subgroups=self._subgroups[self._subgroups.rows >= MIN_CELL])
 
     def summary(self) -> str:
         """The multicalibration error, and the subgroup that sets it."""
@@ -105,6 +110,7 @@ def audit(
     features: Any = None,
     weights: Any = None,
     positive: Any = None,
+    missing: Any = None,
     depth: int = 3,
     min_rows: int = 30,
 ) -> AuditResult:
@@ -118,10 +124,12 @@ def audit(
     outcome, score : column
         The outcome, and its predicted probability or mean.
     features : list of columns, optional
-        Their levels and quartiles define the subgroups. By default, all other columns.
+        Their levels and quartiles define the subgroups. By default, as in `estimate_risk`.
     weights : column, optional
     positive : label, optional
         The event, where the outcome's labels do not make it evident.
+    missing : list, or dict of lists by column, optional
+        Values that mean "no answer"; a list is the outcome's.
     depth : int, default 3
         The most conditions in a subgroup. The worst subgroups at each depth are refined.
     min_rows : int, default 30
@@ -139,13 +147,15 @@ def audit(
     check_count("min_rows", min_rows, 1, 2**62)
     name, scored = find_column(frame, outcome, "outcome"), find_column(frame, score, "score")
     design = SurveyColumns(weights)
-    read = read_outcome(frame[name], positive)
+    non_answers = read_missing(frame, missing, name)
+    frame = emptied(frame, non_answers)
+    read = read_outcome(frame[name], positive, non_answers=non_answers.get(name))
     read.require_mean()
     binary = read.kind == "binary"
     survey = read_survey(frame, design, {"no outcome": np.isnan(read.values)})
     rows, scaled = survey.rows, kish_scaled(survey.weights)
     roles = design.roles(frame) | {scored: "score", name: "outcome"}
-    names, notes = choose_features(frame, features, roles)
+    names, _, notes = choose_features(frame, features, roles, read)
     notes += [*read.notes, *left_out_notes(survey.left_out)]
     scores = check_scores(read_numbers(survey.frame[scored], "score"), binary, "score")
     order = np.argsort(scores, kind="stable")

@@ -10,9 +10,9 @@ import numpy as np
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError, listing
-from ..learning.disclosure import coarsened
-from ..learning.glm.model import fit_glm
-from ..learning.learners import check_learner, fit_learner
+from ..data.groups import MIN_CELL
+from ..learning.glm.model import coarsened, fit_glm
+from ..learning.learners import check_learner, final_step, fit_learner
 from ..learning.sample import Sample
 from ..learning.trees.bins import Bins
 from ..learning.trees.conditions import Condition
@@ -141,7 +141,12 @@ def _limited(steps: FloatArray, residuals: Residuals) -> FloatArray:
 
 def _groups(residuals: Residuals) -> Correction | None:
     """Correct the worst named group, again and again, while one stands out from the noise."""
-    conditions = list(residuals.groups.values())
+    counted = residuals.rows
+    conditions = [
+        condition
+        for condition in residuals.groups.values()
+        if np.count_nonzero(condition.holds(residuals.columns)[counted]) >= MIN_CELL
+    ]
     members = [condition.holds(residuals.columns) for condition in conditions]
     values = np.zeros(len(members))
     for _ in range(min(_GROUP_SWEEPS * len(members), _GROUPS_A_ROUND)):
@@ -182,9 +187,7 @@ def _learner(residuals: Residuals, learner: Any) -> Correction:
 def _takes_weights(learner: Any) -> bool:
     from sklearn.utils.validation import has_fit_parameter
 
-    if hasattr(learner, "steps"):
-        return _takes_weights(learner.steps[-1][1])
-    return has_fit_parameter(learner, "sample_weight")
+    return has_fit_parameter(final_step(learner)[0], "sample_weight")
 
 
 _NAMED: dict[str, dict[str, Auditor]] = {

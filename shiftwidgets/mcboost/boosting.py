@@ -240,6 +240,7 @@ class _Run:
             finding,
             self.observer.residuals(states[0]),
             self.observer.calibration(states[0]),
+            self.observer.small_groups,
         )
         self.records.append(record)
         total = self.settings.max_iter
@@ -257,8 +258,10 @@ def boost(
     """Multicalibrate. `initial(rows)` predicts every row, having learnt from `rows` at most."""
     auditors = auditors_for(settings.auditor, bool(groups))
     update = settings.update_for(sample)
+    # Rounds are replayed on the initial model of all rows, so they must be learnt on that one.
     splits = [
-        _Split(train, held, update.open(initial(train))) for train, held in _held_out_splits(sample)
+        _Split(train, held, update.open(initial(train if at else sample.order)))
+        for at, (train, held) in enumerate(_held_out_splits(sample))
     ]
     fit = _Run(sample, settings, update, groups, splits, seed, listener)
     fit.run(auditors)

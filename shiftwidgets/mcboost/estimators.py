@@ -13,15 +13,18 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..data.arrays import FloatArray
+from ..data.arrays import BoolArray, FloatArray
 from ..data.columns import Column, read_column, read_numbers
 from ..data.errors import InputError, check_count, listing
+from ..data.features import check_width
+from ..data.missing import emptied, read_missing, refuse_suspects, suspect_numbers
 from ..data.notes import warn_of
 from ..data.schema import read_like, schema_of
 from ..data.table import as_frame, as_list, find_column, find_columns
 from ..learning.folds import as_seed
 from ..learning.initial_model import fit_initial_model
 from ..learning.learners import check_learner
+from ..learning.pretrained import input_columns, input_names
 from ..learning.trees.conditions import Condition
 from ..learning.trees.subgroups import named_groups
 from ..runtime.parallel import one_thread
@@ -60,6 +63,8 @@ _PARAMETERS = """
     folds : int, optional
         Folds for the held-out checks, and for the predictions of an unfitted `estimator`. By
         default the checks use three folds on a small table and one split on a large one.
+    missing : list, or dict of lists by column, optional
+        Values that mean "no answer". A list is that of `y`, and those rows are left out.
     random_state : int, RandomState or None, default 0
         Seeds the held-out rows and the learners.
 
@@ -101,6 +106,7 @@ class _MCBoost(BaseEstimator):
         eta: float = 1.0,
         max_iter: int = 30,
         folds: int | None = None,
+        missing: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
@@ -113,6 +119,7 @@ class _MCBoost(BaseEstimator):
         self.eta = eta
         self.max_iter = max_iter
         self.folds = folds
+        self.missing = missing
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -131,14 +138,20 @@ class _MCBoost(BaseEstimator):
         settings = BoostSettings.among(vars(self))
         check_learner(self.estimator, "estimator")
         if self.estimator is not None and self.score_column is not None:
-            raise InputError("Give estimator or score_column as the start, not both.")
+            raise InputError("Give estimator or score_column as the initial model, not both.")
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         seed = as_seed(self.random_state)
         frame = self._frame(X, reset=True)
-        outcome = self._read_outcome(column_or_1d(y, warn=True))
+        check_width(list(frame))
+        y = column_or_1d(y, warn=True)
+        answered = self._answered(y)
+        outcome = np.zeros(len(y))
+        outcome[answered] = self._read_outcome(y[answered])
+        if not answered.all():
+            sample_weight = answered * (1.0 if sample_weight is None else np.asarray(sample_weight))
         self._score_name = self._find_score(frame)
         columns = [read_column(frame[name]) for name in frame if name != self._score_name]
         self._schema = schema_of(columns)
@@ -162,7 +175,20 @@ class _MCBoost(BaseEstimator):
         self.train_prediction_ = boosted.prediction
         return self
 
+    def _answered(self, y: np.ndarray) -> BoolArray:
+        if self.missing is None or isinstance(self.missing, Mapping):
+            return np.ones(len(y), dtype=bool)
+        frame = pd.DataFrame({"y": y})
+        return emptied(
+            frame, read_missing(frame, self.missing, "y")
+        ).y.notna().to_numpy() | pd.isna(y)
+
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        frame = self._table(X, reset)
+        by_column = self.missing if isinstance(self.missing, Mapping) else None
+        return emptied(frame, read_missing(frame, by_column, None))
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """A table is read by its column names, and an array by position."""
         if hasattr(X, "columns"):
             frame = as_frame(X, "X")
@@ -199,9 +225,8 @@ class _MCBoost(BaseEstimator):
             scores = read_numbers(series, "score_column")
             return check_scores(scores, self._binary, f'score_column "{self._score_name}"')
         if isinstance(self.estimator, FrozenEstimator):
-            names = getattr(self.estimator, "feature_names_in_", None)
-            if names is not None:
-                X = frame[find_columns(frame, names, "estimator")]
+            if (columns := input_columns(frame, self.estimator, "estimator")) is not None:
+                X = frame[columns].set_axis(input_names(self.estimator), axis=1)
             return check_scores(self._frozen_scores(X), self._binary, "estimator")
         return None
 
@@ -301,6 +326,8 @@ class MCBoostRegressor(RegressorMixin, _MCBoost):
         values = read_numbers(pd.Series(y, name="y"), "y")
         if np.isnan(values).any():
             raise InputError(f"y is missing (NaN) in {np.isnan(values).sum():,} rows. Drop them.")
+        if self.missing is None or isinstance(self.missing, Mapping):
+            refuse_suspects("y", suspect_numbers(values))
         return values
 
     def predict(self, X: Any) -> FloatArray:

@@ -1,7 +1,7 @@
 """The record of an MCBoost fit: what each round found, and what it changed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from ..data import numbers
 from ..data.arrays import FloatArray
 from ..data.columns import take
+from ..data.groups import too_small
 from ..learning.sample import Sample
 from ..learning.trees.bins import Bins
 from ..learning.trees.conditions import Condition, describe_all
@@ -22,6 +23,7 @@ _WATCHED = 16
 _CALIBRATION_BINS = 10
 _ROWS_DESCRIBED = 2000
 _EXPLAINED = 0.3
+_NOT_TABLED = ("residuals", "calibration", "small_groups")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class RoundRecord:
     finding: str
     residuals: Mapping[str, float]
     calibration: tuple[tuple[float, float, float], ...]
+    small_groups: frozenset[str] = frozenset()
+
+    def for_publication(self) -> "RoundRecord":
+        shown = {name: x for name, x in self.residuals.items() if name not in self.small_groups}
+        return replace(self, residuals=shown)
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ def trace_table(records: Sequence[RoundRecord]) -> pd.DataFrame:
     """One row a round, ending in one `residual: <group>` column for each watched group."""
     rows = []
     for record in records:
-        row = {k: v for k, v in vars(record).items() if k not in ("residuals", "calibration")}
+        row = {k: v for k, v in vars(record).items() if k not in _NOT_TABLED}
         rows.append(row | {f"residual: {name}": value for name, value in record.residuals.items()})
     return pd.DataFrame(rows)
 
@@ -73,6 +80,11 @@ class Observer:
         self._masks = {
             name: (mask, total) for name, mask in masks.items() if (total := sample.weights @ mask)
         }
+        self.small_groups = frozenset(
+            too_small(
+                {name: (watched[name].feature, int(mask.sum())) for name, mask in masks.items()}
+            )
+        )
 
     def _worst_simple_groups(self, start: FloatArray, room: int) -> dict[str, Condition]:
         columns, rows = self._columns, self._described

@@ -29,6 +29,7 @@ def estimate_mean(
     bandwidth: float | None = None,
     folds: Any = None,
     positive: Any = None,
+    missing: Any = None,
     level: float = 0.95,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -48,8 +49,7 @@ def estimate_mean(
     outcome : column
         Binary or numeric.
     features : list of columns, optional
-        By default every column of the source that has no other role, but for constants and
-        identifiers.
+        By default every column of the source that has no other role, and is safe to use.
     method : str or list of str, default "mcboost"
         "naive", "ipsw", "ipsw_trimmed", "ipsw_subgroup", "subclassification", "kernel",
         "chen_li_wu", "doubly_robust", "imputation", "hybrid", "mcboost", or "all".
@@ -77,6 +77,9 @@ def estimate_mean(
         Folds for cross-fitting, and for MCBoost's held-out checks.
     positive : label, optional
         The event, where the outcome's labels do not make it evident.
+    missing : list, or dict of lists by column, optional
+        Values that mean "no answer", in every table; a list is the outcome's. `[]` says that every
+        value is real.
     level : float, default 0.95
         The confidence level.
     random_state : int, default 0

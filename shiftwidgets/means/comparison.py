@@ -65,7 +65,10 @@ class Comparison:
         learner, fits = self.options.propensity_learner, self.fits
         if learner is None:
             return fit_logistic(pair)
-        return fit_with_learner(learner, pair, fits.sample, self.target.columns, fits.seed)
+        clusters = self._design_codes[0]
+        return fit_with_learner(
+            learner, pair, fits.sample, self.target.columns, clusters, fits.seed
+        )
 
     def sampling(self, group: TargetGroup) -> Sampling:
         """The two tables as independent samples, with the group's target rows as the core."""

@@ -58,13 +58,15 @@ def model_estimates(
         source_df = min(model.audit.df, np.inf if source.binary else max(rows - 1, 2))
         if source.binary:
             third += from_source * (1 - 2 * min(max(value, 0), 1)) / max(rows, 1)
+        # An unseen event would likely fall on a heavy row, so its jump grows by the design effect.
+        unevenness = min(source.rows / rows, model.audit.most_jump)
         found = score_uncertainty(
             value,
             variance,
             variance**2 / (from_source**2 / source_df + from_target**2 / target_df),
             third_moment=third,
             bounds=source.bounds,
-            jumps=source.jumps(rows),
+            jumps=source.jumps(rows / unevenness),
         ).despite(0.0 if model.corrects else correction, level)
         uncovered = group.uncovered(source, support)
         found = with_allowance(found, uncovered, source)

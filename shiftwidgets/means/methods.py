@@ -6,12 +6,13 @@ from typing import Any
 
 from ..data.errors import InputError, listing
 from ..data.table import as_list
+from ..inference.overlap import Caution, Trouble
 from .comparison import Comparison
 from .doubly_robust import doubly_robust
-from .group_estimate import model_estimates
+from .group_estimate import GroupEstimate, model_estimates
 from .outcome.model import OutcomeModel
 from .target_result import Finding
-from .weighted_means import by_subgroup, chen_li_wu, naive, weighted
+from .weighted_means import NotApplicable, by_subgroup, chen_li_wu, naive, weighted
 from .weighting.weights import inverse_odds, kernel_weighted, subclassified, trimmed
 
 _OUTCOME, _PROPENSITY = "outcome_learner", "propensity_learner"
@@ -21,6 +22,17 @@ _OUTCOME, _PROPENSITY = "outcome_learner", "propensity_learner"
 class Method:
     estimate: Callable[[Comparison], Finding]
     options: tuple[str, ...] = ()
+
+    def run(self, comparison: Comparison, is_asked: bool) -> Finding:
+        """Among "all", a method that does not apply to the target gives empty rows."""
+        try:
+            return self.estimate(comparison)
+        except NotApplicable as error:
+            if is_asked:
+                raise
+            lack = Caution(Trouble.NOT_APPLICABLE, "see the notes")
+            empty = [GroupEstimate.lacking(g.label, 0, lack) for g in comparison.target.groups]
+            return Finding(empty, remark=str(error))
 
     @property
     def uses_scores(self) -> bool:

@@ -1,7 +1,7 @@
 """Estimates of target means, with their diagnostics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from ..data import numbers
 from ..data.arrays import IntArray
 from ..data.errors import InputError, check_choice
-from ..data.groups import OVERALL
+from ..data.groups import OVERALL, withheld_note
 from ..data.notes import Note
 from ..mcboost.trace import RoundRecord, trace_table
 from ..result import Result
@@ -58,6 +58,12 @@ class MeanResult(Result):
     def records(self) -> tuple[RoundRecord, ...]:
         """MCBoost's rounds, if it ran."""
         return next(iter(self.targets.values())).findings[self.main_method].records
+
+    def for_publication(self) -> "MeanResult":
+        targets = {name: target.for_publication() for name, target in self.targets.items()}
+        count = sum(len(target.small_groups) for target in self.targets.values())
+        notes = [*self.source_notes, *([withheld_note(count)] if count else [])]
+        return replace(self, targets=targets, source_notes=notes)
 
     def estimates(self) -> Iterator[tuple[Any, str, GroupEstimate]]:
         """The target, method and estimate behind each row of the table."""

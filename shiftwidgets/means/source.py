@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.columns import read_column
+from ..data.columns import Column, read_column
 from ..data.errors import InputError
 from ..data.features import choose_features, refuse_reserved
 from ..data.labels import MAX_GROUPS, read_labels
+from ..data.missing import NonAnswers, emptied, read_missing
 from ..data.notes import Note
 from ..data.outcome import Outcome, read_outcome
 from ..data.schema import Field, schema_of
@@ -24,9 +26,10 @@ from ..data.survey import (
     read_survey,
 )
 from ..data.table import column_if_present, find_column, find_columns
-from ..learning.disclosure import without_rare_values
 from ..learning.folds import shuffled_order
+from ..learning.pretrained import INITIAL, Pretrained, is_frozen
 from ..learning.sample import Sample
+from .adapter.disclosure import fit_to_publish
 
 MIN_SOURCE_ROWS = 10
 
@@ -42,10 +45,19 @@ class Description:
     rows: int
     mean: float
     spread: float
+    words: tuple[str, ...] = ()
+    non_answers: NonAnswers = field(default_factory=dict)
+    pretrained: Pretrained | None = None
 
     @property
     def binary(self) -> bool:
         return bool(self.classes)
+
+    @property
+    def required(self) -> list[Hashable]:
+        """The columns that a target must have."""
+        own = [each.name for each in self.fields if not each.is_optional and each.name != INITIAL]
+        return list(dict.fromkeys([*own, *(self.pretrained.inputs if self.pretrained else ())]))
 
     def jumps(self, effective_n: float) -> tuple[float, float]:
         """How far one event more or fewer among the source's effective rows moves a mean."""
@@ -75,28 +87,34 @@ def read_source(
     folds: int | None,
     seed: int,
     publishable: bool = False,
+    missing: Any,
+    learner: Any,
     target_weights: Hashable = None,
 ) -> Source:
     name = find_column(frame, outcome, "outcome")
-    roles = {column_if_present(frame, target_weights): "target weights"} | design.roles(frame)
-    roles[name] = "outcome"
+    non_answers = read_missing(frame, missing, name)
+    frame = emptied(frame, non_answers)
+    roles = {column_if_present(frame, target_weights, "target_weights"): "target weights"}
+    roles |= design.roles(frame) | {name: "outcome"}
     groups = find_columns(frame, by, "by")
     refuse_reserved(groups, roles, "by")
-    names, notes = choose_features(frame, features, roles)
-    names = list(dict.fromkeys([*names, *groups]))
-    if not names:
-        raise InputError("features: name at least one column that the source and targets share.")
-    read = read_outcome(frame[name], positive)
+    read = read_outcome(frame[name], positive, non_answers=non_answers.get(name))
     read.require_mean()
     survey = read_survey(frame, design, {"no outcome": np.isnan(read.values)})
-    notes += [*read.notes, *left_out_notes(survey.left_out, " of the source")]
-    read = replace(read, values=read.values[survey.rows])
+    frame, read = survey.frame, replace(read, values=read.values[survey.rows])
     _check_outcome(read)
     if survey.clusters is not None:
         check_clusters(int(survey.clusters.max()) + 1, "the source")
+    column_of = cache(lambda feature: read_column(frame[feature]))
+    names, constants, notes = choose_features(frame, features, roles, read, column_of)
+    names = list(dict.fromkeys([*names, *groups]))
+    constants = [constant for constant in constants if constant not in names]
+    if not names and not constants:
+        raise InputError("features: name at least one column that the source and targets share.")
     for group in groups:
-        read_labels(survey.frame[group], MAX_GROUPS)
-    columns = [read_column(survey.frame[feature]) for feature in names]
+        read_labels(frame[group], MAX_GROUPS)
+    columns = [column_of(feature) for feature in names]
+    notes += [*read.notes, *left_out_notes(survey.left_out, " of the source")]
     for column in columns:
         notes += column.notes
         if np.isnan(column.values).all():
@@ -104,16 +122,25 @@ def read_source(
                 f'features: column "{column.name}" is empty in all labelled rows of the source. '
                 "Leave it out."
             )
+    columns += [Column.of_labels(read_labels(frame[constant])) for constant in constants]
+    pretrained = Pretrained.of(learner, frame, names, read) if is_frozen(learner) else None
+    columns += [pretrained.column(frame)] if pretrained else []
     y, weights, binary = read.values, kish_scaled(survey.weights), read.kind == "binary"
     everyone = np.arange(len(y))
     order = shuffled_order([read.column, *columns], everyone, seed, weights, [survey.clusters])
-    if publishable:
-        columns = without_rare_values(columns)
     dealt = folds if survey.folds is None else survey.folds.codes
     sample = Sample(columns, y, weights, order, binary, survey.clusters, survey.strata, dealt)
-    mean = float(np.average(y, weights=weights))
-    spread = math.sqrt(np.average((y - mean) ** 2, weights=weights) + binary / len(y))
-    about = Description(name, read.classes, read.bounds, schema_of(columns), len(y), mean, spread)
+    if publishable:
+        sample = fit_to_publish(sample)
+        unlike = {"too unlike the others to publish": len(y) - len(sample.order)}
+        notes += left_out_notes(unlike if len(sample.order) < len(y) else {}, " of the source")
+    fields = tuple(replace(f, is_optional=f.name in constants) for f in schema_of(sample.columns))
+    mean = float(np.average(y, weights=sample.weights))
+    spread = math.sqrt(np.average((y - mean) ** 2, weights=sample.weights) + binary / len(y))
+    figures = len(sample.order), mean, spread
+    about = Description(
+        name, read.classes, read.bounds, fields, *figures, read.words, non_answers, pretrained
+    )
     return Source(about, sample, survey, tuple(map(names.index, groups)), notes)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.arrays import FloatArray
 from ..data.survey import kish_scaled
 from ..learning.glm.basis import Basis
-from ..learning.initial_model import InitialModel, default_model, fit_initial_model
+from ..learning.initial_model import InitialModel, fit_initial_model
 from ..learning.sample import Sample
 from ..learning.support import Support, fit_support
 from ..learning.trees.subgroups import named_groups
@@ -25,10 +25,12 @@ from .weighting.linear_design import LinearDesign, main_effects
 
 
 class SourceFits:
-    def __init__(self, source: Source, learner: Any, seed: int, n_jobs: int | None) -> None:
+    def __init__(
+        self, source: Source, learner: Any, seed: int, n_jobs: int | None, publishable: bool = False
+    ) -> None:
         self.source, self.sample, self.seed = source, source.sample, seed
         self.learner, self.n_jobs = learner, n_jobs
-        self.cache = Cache()
+        self.cache, self._publishable = Cache(), publishable
         self._boosted: dict[BoostSettings, tuple[OutcomeModel, tuple[RoundRecord, ...]]] = {}
 
     @cached_property
@@ -65,8 +67,7 @@ class SourceFits:
 
     @cached_property
     def _terms(self) -> Terms:
-        model = self.initial.model or default_model(self.sample, self.sample.order)
-        return terms_of(model, self.sample, self.source.by)
+        return terms_of(self.sample.default_model, self.sample, self.source.by)
 
     @cached_property
     def plain(self) -> OutcomeModel:
@@ -91,7 +92,7 @@ class SourceFits:
             initial, groups = self.initial, named_groups(self.sample.columns, self.source.by)
             fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
             prediction = fit.prediction if fit.rounds else initial.on_sample
-            audit = fit_closing_audit(self.sample, self._terms, prediction)
+            audit = fit_closing_audit(self.sample, self._terms, prediction, self._publishable)
             first = initial.model or initial.predict
             model = OutcomeModel(first, fit.update, fit.rounds, audit, corrects=True)
             self._boosted[settings] = model, fit.records

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.errors import InputError
+from ..data.groups import too_small
 from ..data.survey import SurveyColumns, count_or_column
 from ..data.table import as_frame, column_if_present
 from ..learning.folds import as_seed
@@ -22,7 +23,7 @@ from .options import MethodOptions, with_mcboost
 from .result import MeanResult
 from .source import read_source
 from .source_fits import SourceFits
-from .target import named_targets, read_target
+from .target import named_targets, read_target, without_table_labels
 from .target_result import TargetResult, target_result
 from .weighting.balance import balance_table, overlap_table
 
@@ -47,13 +48,15 @@ class MeanStudy:
         mcboost: Any = None,
         folds: Any = None,
         positive: Any = None,
+        missing: Any = None,
         random_state: int = 0,
         n_jobs: int | None = None,
     ) -> None:
         frame = as_frame(source, "source")
         self._index = source.index if isinstance(source, pd.DataFrame) else frame.index
         self._given = {"outcome_learner": outcome_learner, "mcboost": mcboost, "folds": folds}
-        merged = with_mcboost(mcboost, self._given | {"by": by, "random_state": random_state})
+        others = {"by": by, "missing": missing, "random_state": random_state}
+        merged = with_mcboost(mcboost, self._given | others)
         check_learner(merged["outcome_learner"], "outcome_learner")
         worker_count(n_jobs)
         seed, (count, column) = as_seed(merged["random_state"]), count_or_column(merged["folds"])
@@ -67,6 +70,8 @@ class MeanStudy:
             features=features,
             by=merged["by"],
             positive=positive,
+            missing=merged["missing"],
+            learner=merged["outcome_learner"],
             folds=count,
             seed=seed,
             target_weights=target_weights,
@@ -87,7 +92,7 @@ class MeanStudy:
         check_options(methods, {**self._given, **options, "auditor": auditor})
         boosting = BoostSettings.among(with_mcboost(self._given["mcboost"], {"auditor": auditor}))
         checked = MethodOptions(boosting, **{k: v for k, v in options.items() if v is not None})
-        work = partial(self._estimate_target, methods, checked)
+        work = partial(self._estimate_target, methods, methods != list(METHODS), checked)
         first, *rest = tables.items()
         # The first target, alone, makes the fits that all share.
         with one_thread():
@@ -117,19 +122,25 @@ class MeanStudy:
     def _estimate_target(
         self,
         methods: list[str],
+        is_asked: bool,
         options: MethodOptions,
         item: tuple[Any, Any],
         listener: Listener = ignore,
     ) -> TargetResult:
         (name, table), fits, source = item, self.fits, self.fits.source.description
-        frame = as_frame(table, f'Target "{name}"')
+        frame = without_table_labels(as_frame(table, f'Target "{name}"'), source)
         target = read_target(frame, name, source, fits.source.by, self._target_design(name, frame))
         comparison = Comparison(fits, name, target, options, listener)
-        findings = {method: METHODS[method].estimate(comparison) for method in methods}
+        findings = {method: METHODS[method].run(comparison, is_asked) for method in methods}
         weights = {key: each.weights for key, each in findings.items() if each.weights is not None}
         has_scores = any(METHODS[method].uses_scores for method in methods)
+        found = target_result(name, comparison.sums, findings, source, fits.support)
+        in_source = {
+            g.label: (g.at, int(g.among(fits.sample.columns).sum())) for g in target.groups
+        }
         return replace(
-            target_result(name, comparison.sums, findings, source, fits.support),
+            found,
+            small_groups=found.small_groups | too_small(in_source),
             balance=balance_table(
                 fits.basis, source.fields, comparison.pair, fits.squares, weights
             ),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 
 from ..data.arrays import BoolArray, FloatArray
 from ..data.columns import Column, read_numbers
@@ -13,17 +14,20 @@ from ..data.errors import InputError
 from ..data.features import refuse_reserved
 from ..data.groups import OVERALL, read_groups
 from ..data.labels import read_labels
+from ..data.missing import emptied, refuse_suspects, suspect_numbers
 from ..data.notes import Note, Topic
 from ..data.outcome import Outcome
 from ..data.survey import Survey, SurveyColumns, blank_rows, read_survey
 from ..data.table import as_frame, column_if_present, find_column
 from ..data.text import MISSING_AMONG_NUMBERS
+from ..learning.pretrained import INITIAL
 from .source import Description
 
 MAX_TARGETS = 1000
 EVERYONE = (-1, "")
 SINGLE_TARGET = "target"
 _UNKNOWN_NAMED = 4
+_FAR = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +72,53 @@ def named_targets(targets: Any) -> dict[Any, Any]:
     return dict(targets)
 
 
+def without_table_labels(table: Any, source: Description) -> Any:
+    """A column that is constant in the source and the target, such as a year, only names them."""
+    if not any(field.is_optional for field in source.fields):
+        return table
+    table = table if is_dask_dataframe(table) else as_frame(table, "the target")
+    for field in source.fields:
+        if field.is_optional and (name := column_if_present(table, field.name)) is not None:
+            count = table[name].nunique()
+            if (count.compute() if is_dask_dataframe(table) else count) < 2:
+                table = table.drop(columns=name)
+    return table
+
+
 def read_target(
     data: Any, name: Any, source: Description, by: Sequence[int], design: SurveyColumns
 ) -> Target:
-    """Read a target; an error names it."""
+    """Read a target, or one partition of it; an error names it."""
     try:
-        return _read(as_frame(data, "the table"), source, by, design)
+        return _read(emptied(as_frame(data, "the table"), source.non_answers), source, by, design)
     except InputError as error:
         raise InputError(f'Target "{name}": {error}') from error
+
+
+def read_features(frame: pd.DataFrame, source: Description) -> list[Column]:
+    columns = []
+    for field in source.fields:
+        if source.pretrained and field.name == INITIAL:
+            columns.append(source.pretrained.column(frame))
+        elif field.is_optional and column_if_present(frame, field.name) is None:
+            columns.append(Column(field.name, np.zeros(len(frame)), field.levels))
+        else:
+            columns.append(field.read(frame[find_column(frame, field.name, "features")]))
+    return columns
 
 
 def _read(
     frame: pd.DataFrame, source: Description, by: Sequence[int], design: SurveyColumns
 ) -> Target:
-    names = [find_column(frame, field.name, "features") for field in source.fields]
-    refuse_reserved(names, design.roles(frame), "features")
-    blank = blank_rows(frame, frame[names[0]].isna().to_numpy())
+    required = [find_column(frame, name, "features") for name in source.required]
+    refuse_reserved(required, design.roles(frame), "features")
+    blank = blank_rows(frame, frame[(*required, *frame)[0]].isna().to_numpy())
     survey = read_survey(frame, design, {"empty": blank}, is_whole=False)
     frame = survey.frame
-    series = [frame[name] for name in names]
-    columns = [field.read(values) for field, values in zip(source.fields, series, strict=True)]
+    names = [column_if_present(frame, field.name) for field in source.fields]
+    columns = read_features(frame, source)
     unknown = {
-        at: tuple(sorted(map(str, series[at][column.values < 0].unique()))[:_UNKNOWN_NAMED])
+        at: tuple(sorted(map(str, frame[names[at]][column.values < 0].unique()))[:_UNKNOWN_NAMED])
         for at, column in enumerate(columns)
         if any(note.kind == Topic.OVERLAP for note in column.notes)
     }
@@ -107,14 +136,25 @@ def _read(
     return Target(survey, columns, groups, observed, unknown, notes)
 
 
+def _is_new(value: float, source: Description) -> bool:
+    return abs(value - source.mean) > _FAR * source.spread and value not in source.bounds
+
+
 def _observed(series: pd.Series, source: Description) -> FloatArray:
     """The target's own outcome, for comparison only."""
     if not source.binary:
-        return read_numbers(series, "outcome")
+        seen = read_numbers(series, "outcome")
+        if source.outcome not in source.non_answers:
+            refuse_suspects(series.name, [x for x in suspect_numbers(seen) if _is_new(x, source)])
+        return seen
     outcome = Outcome(source.outcome, np.empty(0), "binary", source.classes)
     labels = read_labels(series)
     values = [
         np.nan if key in MISSING_AMONG_NUMBERS - {"none"} else outcome.value_of(key)
         for key in labels.keys
     ]
-    return np.array([*values, np.nan])[labels.codes]
+    observed = np.array([*values, np.nan])[labels.codes]
+    # Events beside empty cells say nothing of a rate.
+    return (
+        np.full(len(observed), np.nan) if 0 not in values and (labels.codes < 0).any() else observed
+    )

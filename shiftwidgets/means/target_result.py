@@ -8,10 +8,11 @@ import pandas as pd
 
 from ..data.arrays import FloatArray
 from ..data.errors import first_few
-from ..data.groups import OVERALL
+from ..data.groups import OVERALL, too_small
 from ..data.notes import Note, Topic
 from ..data.schema import new_levels_note
 from ..data.survey import left_out_notes
+from ..inference.overlap import Trouble
 from ..learning.support import Support
 from ..mcboost.trace import RoundRecord
 from .group_estimate import GroupEstimate
@@ -37,8 +38,25 @@ class TargetResult:
     findings: Mapping[str, Finding]
     observed: Mapping[str, float]
     notes: Sequence[Note]
+    small_groups: set[str]
     balance: pd.DataFrame | None = None
     overlap: pd.DataFrame | None = None
+
+    def for_publication(self) -> "TargetResult":
+        """Without the small groups, and without the own mean of a target that is one."""
+        hidden = self.small_groups
+        findings = {
+            method: replace(
+                each,
+                estimates=[
+                    e for e in each.estimates if e.group == OVERALL or e.group not in hidden
+                ],
+                records=tuple(record.for_publication() for record in each.records),
+            )
+            for method, each in self.findings.items()
+        }
+        observed = {group: mean for group, mean in self.observed.items() if group not in hidden}
+        return replace(self, findings=findings, observed=observed)
 
 
 def target_result(
@@ -57,17 +75,20 @@ def target_result(
         note = new_levels_note(source.fields[at].name, levels, outside[at])
         notes.append(replace(note, serious=bool(outside[at] > 2 * support.allowed[at])))
     notes += _overlap_notes([each for found in findings.values() for each in found.estimates])
-    known = {group.label: group.observed.tolist() for group in sums.groups.values()}
+    known = {group.label: group.observed[1:].tolist() for group in sums.groups.values()}
     observed = {label: total / weight for label, (weight, total) in known.items() if weight}
+    rows = {g.label: (key[0], int(g.values.total.units)) for key, g in sums.groups.items()}
+    seen = {g.label: (key[0], int(g.observed[0])) for key, g in sums.groups.items()}
+    small = too_small(rows) | too_small(seen)
     named = [replace(note, target=str(name)) for note in notes]
-    return TargetResult(int(sums.everyone.values.total.units), findings, observed, named)
+    return TargetResult(int(sums.everyone.values.total.units), findings, observed, named, small)
 
 
 def _overlap_notes(estimates: Sequence[GroupEstimate]) -> list[Note]:
     """One note for the whole target, and one for its groups."""
     flagged: dict[str, GroupEstimate] = {}
     for each in estimates:
-        if each.caution:
+        if each.caution and each.caution.kind != Trouble.NOT_APPLICABLE:
             flagged.setdefault(each.group, each)
     notes = flagged.pop(OVERALL).overlap.notes() if OVERALL in flagged else []
     if flagged:

@@ -14,6 +14,12 @@ from .target_result import Finding
 from .weighting.propensity import Pair, fit_logistic
 from .weighting.weights import Weighting, inverse_odds
 
+_CERTAIN_LINK, _FEW = 8.0, 0.01
+
+
+class NotApplicable(InputError):
+    """A method cannot be used on this target, though others can."""
+
 
 def naive(comparison: Comparison) -> Finding:
     sample = comparison.fits.sample
@@ -70,14 +76,17 @@ def chen_li_wu(comparison: Comparison) -> Finding:
     """
     fits, target, pair = comparison.fits, comparison.target, comparison.pair
     sample, population = fits.sample, target.survey.weights
-    if population.sum() <= len(sample.y):
-        raise InputError(
-            "chen_li_wu needs target_weights on the scale of the population: they sum to "
-            f"{population.sum():,.6g}, which must exceed the source's {len(sample.y):,} rows."
-        )
     rows = sample.weights / sample.weights.mean()
     scaled = replace(pair, source_weights=rows, target_weights=population)
-    by = inverse_odds(fit_logistic(scaled, pseudo=True))
+    chances = fit_logistic(scaled, pseudo=True) if population.sum() > len(rows) else None
+    # With no solution, the chances run off toward 1 for all of some kind of row.
+    if chances is None or np.average(chances.source_link > _CERTAIN_LINK, weights=rows) > _FEW:
+        raise NotApplicable(
+            "chen_li_wu needs target_weights on the scale of a population that includes the "
+            f"source. They sum to {population.sum():,.6g}, which is too few to hold its "
+            f"{len(rows):,} rows. Give population weights, or use doubly_robust."
+        )
+    by = inverse_odds(chances)
     imputed = fits.initial.predict(target.columns, np.arange(len(population)))
 
     def estimate(group: TargetGroup) -> GroupEstimate:

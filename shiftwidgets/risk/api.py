@@ -24,6 +24,7 @@ def estimate_risk(
     loss: Any = None,
     loss_column: Hashable | None = None,
     positive: Any = None,
+    missing: Any = None,
     folds: Any = 5,
     repeats: int = 1,
     outcome_learner: Any = None,
@@ -53,7 +54,7 @@ def estimate_risk(
         The outcome column. It may have missing values, or be empty for a whole population.
     features
         The columns that a preset conditions on and a model reads. By default, those of the
-        `Shift`, or a fitted model's inputs, or every other column that is not an identifier.
+        `Shift`, or a fitted model's inputs, or every other column that is safe to use.
     model
         A column of predictions, a scikit-learn estimator or a function of the features; a list
         or dict compares several. It must not have been trained on these rows: an unfitted
@@ -68,6 +69,9 @@ def estimate_risk(
         A precomputed loss, in place of `model` and `loss`.
     positive
         The outcome's label for the event, where that is not evident.
+    missing
+        The outcome's values that mean "no answer", or a dict of such lists by column. `[]` says
+        that every value is real.
     folds, repeats
         The number of folds (or a column of fold ids), and how many splits to average over.
     outcome_learner, propensity_learner

@@ -5,6 +5,7 @@ import numpy as np
 from ..crossfit.problem import Layout
 from ..data.arrays import BoolArray
 from ..data.errors import ShiftError, listing
+from ..data.outcome import refuse_only_events
 from .grid import Block, Grid
 
 
@@ -34,6 +35,8 @@ def layout_of(grid: Grid) -> Layout:
         own += [column for p in block.predictions if p in usable for column in p.columns]
         if block.holds_outcome and question.outcome is not None:
             own.append(question.outcome.column)
+        if blocks[1:] and block is blocks[-2] and blocks[-1].holds_outcome:
+            own += question.initial
         if block is blocks[-1] and question.stored_loss is not None:
             own.append(question.stored_loss)
         columns.append(tuple(own))
@@ -100,6 +103,9 @@ def _check_outcomes(
 ) -> None:
     question, sample = grid.question, grid.question.sample
     last = blocks[-1].name
+    if question.outcome is not None and outcome_block is not None:
+        for name in set(question.suspects) & set(grid.shift.shared[blocks[outcome_block].name]):
+            refuse_only_events(question.outcome.name, f' in "{name}"', has_empty=False)
     if not members[-1].any():
         reason = grid.cells[sample.target_name][last].reason or "none of its rows has a loss"
         raise ShiftError(

@@ -16,7 +16,8 @@ from ..data.notes import Topic
 from ..data.outcome import Outcome
 from ..data.table import find_column, find_columns
 from ..learning.folds import assign_folds, shuffled_order
-from ..learning.learners import fit_estimator, is_classifier
+from ..learning.learners import fit_estimator
+from ..learning.pretrained import input_columns, model_output
 from .sample import PooledSample
 
 MAX_MODELS = 100
@@ -43,7 +44,8 @@ class Prediction:
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         """The prediction as features for the nuisance fits."""
-        parts = self.values.reshape(len(self.values), -1).T
+        # To the learners, an open end of an interval is like a missing value.
+        parts = np.where(np.isinf(self.values), np.nan, self.values).reshape(len(self.values), -1).T
         names = self.stored_in
         if len(names) != len(parts):
             names = tuple(f"{self.name}_{at}" for at in range(len(parts)))
@@ -62,7 +64,7 @@ class Prediction:
     @cached_property
     def presence(self) -> FloatArray:
         """An array that is NaN wherever any part of the prediction is."""
-        return self.values if self.values.ndim == 1 else self.values.sum(axis=1)
+        return self.values if self.values.ndim == 1 else self.values.max(axis=1).clip(-1, 1)
 
 
 def _within_unit(values: FloatArray) -> bool:
@@ -184,7 +186,7 @@ def train(
     y = outcome.values[rows].astype(int if predicts_classes(model) else float)
     fitted, encode = fit_estimator(model, columns, rows, y, None, seed=seed, role="model")
     inputs = encode(columns, np.arange(len(sample)))
-    if is_classifier(fitted):
+    if hasattr(fitted, "predict_proba"):
         codes = fitted.classes_.astype(float)
         prediction = _of_probabilities(name, fitted.predict_proba(inputs), codes, outcome)
     else:
@@ -209,15 +211,13 @@ def predict(
         return replace(prediction, stored_in=tuple(stored))
     if not callable(model) and not hasattr(model, "predict"):
         raise InputError(f'model "{name}" must be a column, an estimator or a function.')
-    known = getattr(model, "feature_names_in_", None)
-    inputs = list(features) if known is None else find_columns(sample.frame, known, f"model {name}")
+    inputs = input_columns(sample.frame, model, f"model {name}") or list(features)
     able = np.ones(len(sample.names), dtype=bool)
     for column in inputs:
         able &= sample.observes(sample.column(column).values)
     rows = np.flatnonzero(sample.rows_of(able))
     table = pd.DataFrame({column: _as_model_input(sample, column).iloc[rows] for column in inputs})
-    table = table if known is None else table.set_axis(known, axis=1)
-    output, by_class = _call(name, model, table, unnamed=known is None)
+    output, by_class = model_output(name, model, table)
     if len(output) != len(rows):
         raise InputError(f'model "{name}" gave {len(output):,} predictions for {len(rows):,} rows.')
     output = output.set_axis(rows).reindex(np.arange(len(sample)))
@@ -238,31 +238,12 @@ def _as_model_input(sample: PooledSample, name: Hashable) -> pd.Series:
     return series
 
 
-def _call(name: str, model: Any, table: pd.DataFrame, unnamed: bool) -> tuple[pd.DataFrame, bool]:
-    """The model's output, and whether its columns are classes."""
-    try:
-        if not hasattr(model, "predict"):
-            output = model(table)
-            if isinstance(output, tuple):
-                output = np.column_stack(output)
-            by_class = isinstance(output, pd.DataFrame)
-            return (output if by_class else pd.DataFrame(np.asarray(output))), by_class
-        inputs = table.to_numpy() if unnamed and hasattr(model, "n_features_in_") else table
-        if is_classifier(model):
-            probabilities = np.asarray(model.predict_proba(inputs))
-            return pd.DataFrame(probabilities, columns=getattr(model, "classes_", None)), True
-        return pd.DataFrame(np.asarray(model.predict(inputs))), False
-    except (ValueError, TypeError, KeyError, IndexError) as error:
-        raise InputError(
-            f'model "{name}" could not predict from {listing(table.columns)}: {error}'
-        ) from error
-
-
 def _of_table(name: str, table: pd.DataFrame, outcome: Outcome, by_class: bool) -> Prediction:
     if table.shape[1] == 1:
         return _of_series(name, table.iloc[:, 0].rename(name), outcome)
-    values = np.column_stack([read_numbers(table[column], "model") for column in table])
-    if outcome.kind == "continuous" and table.shape[1] == 2:
+    is_interval = outcome.kind == "continuous" and table.shape[1] == 2
+    values = np.column_stack([read_numbers(table[c], "model", not is_interval) for c in table])
+    if is_interval:
         if (values[:, 0] > values[:, 1]).any():
             raise InputError(f'model "{name}": a lower limit lies above its upper limit.')
         return Prediction(name, "interval", values)

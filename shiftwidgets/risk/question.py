@@ -11,20 +11,30 @@ from ..data.columns import Column, read_numbers
 from ..data.errors import InputError, first_few, listing
 from ..data.features import choose_features, refuse_reserved
 from ..data.groups import read_groups
+from ..data.missing import NonAnswers
 from ..data.notes import Note, Topic
-from ..data.outcome import Outcome, read_outcome
+from ..data.outcome import Outcome, read_outcome, refuse_only_events
 from ..data.table import as_list, find_column
+from ..learning.pretrained import Pretrained, input_columns, is_frozen
 from . import models
 from .metrics.catalogue import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
 from .sample import PooledSample
 
+_CHANCE = 1e-3
+
 
 class Question:
-    """The checked arguments. `labelled` marks the rows that have the outcome and every loss."""
+    """The checked arguments. `labelled` marks the rows that have the outcome and every loss.
+
+    `initial` holds the prediction of a frozen `outcome_learner`, and `suspects` the populations
+    that hold only events.
+    """
 
     def __init__(
         self,
         sample: PooledSample,
+        non_answers: NonAnswers,
+        outcome_learner: Any,
         *,
         outcome: Any = None,
         features: Any = None,
@@ -36,8 +46,9 @@ class Question:
         threshold: float = 0.5,
         seed: int,
     ) -> None:
-        self.sample = sample
+        self.sample, self._non_answers = sample, non_answers
         self.notes: list[Note] = []
+        self.suspects: list[str] = []
         frame, self.roles = sample.frame, dict(sample.roles)
         losses = as_list(loss)
         check_losses(losses)
@@ -67,7 +78,13 @@ class Question:
         self.roles = dict.fromkeys(self.stored, "model") | self.roles
         self.features = self._pick_features(features, list(named.values()))
         self.predictions = self._predict(named, seed)
+        self.initial: list[Column] = []
+        if is_frozen(outcome_learner) and self.outcome is not None:
+            frozen = Pretrained.of(outcome_learner, frame, self.features, self.outcome)
+            self.initial = [frozen.column(frame)]
         self.labelled = self._labelled_rows()
+        if self.outcome is not None and self.outcome.name not in non_answers:
+            self.suspects = self._only_events(self.outcome)
         self.threshold = _check_threshold(threshold, losses)
         if self.stored_loss is not None:
             stored = self.stored_loss
@@ -91,10 +108,8 @@ class Question:
         as_classes = classes is not None or any(
             loss in ("error", "accuracy", "log_loss") for loss in losses
         )
-        read = read_outcome(series, positive, classes, as_classes)
+        read = read_outcome(series, positive, classes, as_classes, self._non_answers.get(name))
         self.notes += read.notes
-        if positive is None and classes is not None and read.kind == "binary" and given:
-            self.notes += [] if read.classes[-1] == "1" else [_event_note(read)]
         return read
 
     @property
@@ -103,20 +118,26 @@ class Question:
         return [name for name in self.sample.frame if name not in self.roles]
 
     def _pick_features(self, features: Any, given: Sequence[Any]) -> list[Hashable]:
-        inputs = [name for each in given for name in getattr(each, "feature_names_in_", ())]
+        sample = self.sample
+        inputs = [
+            name for each in given for name in input_columns(sample.frame, each, "model") or ()
+        ]
         named = (inputs or None) if features is None else features
-        names, notes = choose_features(self.sample.frame, named, self.roles, self._observed)
+        names, _, notes = choose_features(
+            sample.frame, named, self.roles, self.outcome, sample.column, self._unobserved
+        )
         self.notes += notes
         return names
 
-    def _observed(self, names: list[Hashable]) -> list[Hashable]:
-        """The columns that the target and all labelled sources observe, or else the target."""
+    def _unobserved(self, names: list[Hashable]) -> dict[Hashable, str]:
+        """The columns that the target or a labelled source lacks; if all are, the target's."""
         sample, answer = self.sample, self.stored_loss or self.outcome
         seen = {name: sample.observes(sample.column(name).values) for name in names}
         needed = sample.observes(answer.values) if answer else np.zeros(len(sample.names), bool)
         needed[sample.target] = True
         everywhere = [name for name in names if seen[name][needed].all()]
-        return everywhere or [name for name in names if seen[name][sample.target]]
+        kept = everywhere or [name for name in names if seen[name][sample.target]]
+        return {name: "empty in some population" for name in names if name not in kept}
 
     def _predict(self, named: dict[str, Any], seed: int) -> list[models.Prediction]:
         sample, outcome = self.sample, self.outcome
@@ -146,6 +167,23 @@ class Question:
             sample.set_aside(rows, f"used to train {listing(unfitted, 4)}")
         return [found[name] for name in named]
 
+    def _only_events(self, outcome: Outcome) -> list[str]:
+        """The populations that hold only events, and too many for chance.
+
+        With empty cells beside them they are refused at once. Without, they may be a study's cases.
+        """
+        sample = self.sample
+        events, known = (
+            sample.counts(rows) for rows in (outcome.values == 1, ~np.isnan(outcome.values))
+        )
+        only = (events == known) & (events > 0) & (outcome.kind == "binary")
+        rate = (events[~only].sum() + 1) / (known[~only].sum() + 2)
+        suspects = np.flatnonzero(only & (rate**events * len(events) < _CHANCE))
+        for code in suspects:
+            if sample.counts()[code] > 1.2 * known[code]:
+                refuse_only_events(outcome.name, f' in "{sample.names[code]}"', has_empty=True)
+        return [sample.names[code] for code in suspects]
+
     def _labelled_rows(self) -> BoolArray:
         needed = [part.values for part in (self.outcome, self.stored_loss) if part is not None]
         labelled = np.ones(len(self.sample), dtype=bool)
@@ -165,12 +203,6 @@ class Question:
             )
             self.notes.append(Note(Topic.MISSING, text))
         return labelled
-
-
-def _event_note(outcome: Outcome) -> Note:
-    return Note(
-        Topic.EVENT, f'The event is "{outcome.classes[-1]}", the second class of the model.'
-    )
 
 
 def _check_threshold(threshold: Any, losses: Sequence[Any]) -> float:

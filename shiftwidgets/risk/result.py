@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..crossfit.quantity import Metric
 from ..data.errors import InputError, check_choice, first_few, listing
+from ..data.groups import MIN_CELL, too_small, withheld_note
 from ..data.notes import Note, Topic
 from ..result import Result
 from ..runtime.progress import Listener, ignore
@@ -62,6 +63,7 @@ class RiskResult(Result):
         outcome = None if study.question.stored_loss else study.question.outcome
         self.outcome = outcome and outcome.name
         self.groups = [group.name for group in study.question.groups]
+        self._fewest_rows = 0
         self.notes = study.notes(grids)
         for name, analysis in self.analyses.items():
             self.notes += [replace(note, shift=name) for note in self._notes_on(name, analysis)]
@@ -96,6 +98,7 @@ class RiskResult(Result):
             )
             for name, analysis in self.analyses.items()
             for key, reading in analysis.readings.items()
+            if key[1] is None or key[1].name in self.groups
         ]
         return pd.DataFrame(rows)
 
@@ -113,7 +116,22 @@ class RiskResult(Result):
 
     def under(self, shift: Any) -> RiskResult:
         """The same question under other grids, reusing the fits that they have in common."""
-        return RiskResult(self._study, shift)
+        other = RiskResult(self._study, shift)
+        return other.for_publication() if self._fewest_rows else other
+
+    def for_publication(self) -> RiskResult:
+        question, in_target = self._study.question, self._study.sample.in_target
+        withheld: set[str] = set()
+        for rows in (in_target, in_target & question.labelled, question.labelled):
+            withheld |= too_small(
+                {g.name: (g.column, int((g.mask & rows).sum())) for g in question.groups}
+            )
+        public = object.__new__(RiskResult)
+        vars(public).update(vars(self), _fewest_rows=MIN_CELL)
+        public.groups = [name for name in self.groups if name not in withheld]
+        if public.groups != self.groups:
+            public.notes = [*self.notes, withheld_note(len(withheld))]
+        return public
 
     def _metrics(self, model: Any = None, loss: str | None = None) -> list[Metric]:
         found = [
@@ -167,7 +185,9 @@ class RiskResult(Result):
     def calibration(self, shift: Any = None, model: Any = None, bins: int = 5) -> pd.DataFrame:
         """The target's mean outcome, with its interval, in bins of a model's prediction."""
         name = self._metrics(model)[0].model if model is not None else None
-        return diagnostics.calibration(self.analyses[self._shift(shift)], name, bins)
+        return diagnostics.calibration(
+            self.analyses[self._shift(shift)], name, bins, self._fewest_rows
+        )
 
     def compare(self, new: Any, old: Any, *, ratio: bool = False) -> pd.DataFrame:
         """Model `new` minus, or divided by, model `old`, paired on the same rows."""
@@ -183,7 +203,7 @@ class RiskResult(Result):
             )
             for name, analysis in self.analyses.items()
             for first, second in pairs
-            for group in (None, *self._study.question.groups)
+            for group in (None, *(g for g in self._study.question.groups if g.name in self.groups))
         ]
         return pd.DataFrame(rows).drop(columns="model")
 

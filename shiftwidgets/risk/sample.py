@@ -4,13 +4,14 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_column
 from ..data.errors import InputError
 from ..data.labels import MAX_GROUPS, read_labels
-from ..data.survey import SurveyColumns, blank_rows, kish_scaled, left_out_notes, read_survey
-from ..data.table import as_frame, find_column
+from ..data.survey import SurveyColumns, blank_rows, left_out_notes, on_one_scale, read_survey
+from ..data.table import find_column
 from ..inference.variance import Sampling
 
 MIN_TARGET_UNITS = 3
@@ -23,8 +24,9 @@ class PooledSample:
     `roles` gives the argument that each structural column was passed as.
     """
 
-    def __init__(self, data: Any, population: Any, target: Any, columns: SurveyColumns) -> None:
-        frame = as_frame(data)
+    def __init__(
+        self, frame: pd.DataFrame, population: Any, target: Any, columns: SurveyColumns
+    ) -> None:
         name = find_column(frame, population, "population")
         self.roles = columns.roles(frame) | {name: "population"}
         labels = read_labels(frame[name], MAX_GROUPS, "populations")
@@ -52,10 +54,9 @@ class PooledSample:
         return self.names[self.target]
 
     def _sampling(self) -> Sampling:
-        weights = self.survey.weights.copy()
-        for code in np.unique(self.population) if np.ptp(weights) or weights[0] != 1 else ():
-            rows = np.flatnonzero(self.population == code)
-            weights[rows] = kish_scaled(weights[rows])
+        weights = self.survey.weights
+        if (weights != 1).any():
+            weights = on_one_scale(weights, self.population, self.target)
         return Sampling(weights, self.in_target, self.survey.clusters, self.survey.strata)
 
     def set_aside(self, rows: IntArray, reason: str) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 from ..crossfit.engine import Engine
 from ..crossfit.problem import Fitting, Layout, Learner, Problem
 from ..data.errors import InputError, ShiftError, check_count, check_fraction
+from ..data.missing import emptied, read_missing
 from ..data.notes import Note, Topic
 from ..data.survey import SurveyColumns, count_or_column
-from ..data.table import as_list
+from ..data.table import as_frame, as_list
 from ..learning.folds import as_seed
 from ..runtime.cache import Cache
 from ..runtime.parallel import one_thread, worker_count
@@ -47,6 +48,7 @@ class Study:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
+        missing: Any = None,
         level: float = 0.95,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -58,7 +60,9 @@ class Study:
         worker_count(n_jobs)
         count, column = count_or_column(folds)
         columns = SurveyColumns(weights, cluster, strata, column)
-        self.sample = PooledSample(data, population, target, columns)
+        frame = as_frame(data)
+        non_answers = read_missing(frame, missing, question.get("outcome"))
+        self.sample = PooledSample(emptied(frame, non_answers), population, target, columns)
         given = self.sample.survey.folds
         self.repeats = check_count("repeats", repeats, 1, MAX_REPEATS)
         if given is not None and self.repeats > 1:
@@ -73,7 +77,9 @@ class Study:
             Cache() if cache is None else cache,
         )
         with one_thread():
-            self.question = Question(self.sample, seed=self.seed, **question)
+            self.question = Question(
+                self.sample, non_answers, outcome_learner, seed=self.seed, **question
+            )
         in_target, labelled = self.sample.in_target, self.question.labelled
         self.n_folds = self.fitting.count_folds(self.sample.sampling, in_target, labelled)
         if count and self.n_folds < count:

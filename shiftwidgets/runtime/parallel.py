@@ -1,15 +1,15 @@
 """Independent tasks side by side, each on one thread of the numerical libraries."""
 
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import joblib
-from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from ..data.errors import check_count
@@ -32,9 +32,14 @@ def worker_count(n_jobs: int | None) -> int:
     return min(_DEFAULT_WORKERS, joblib.cpu_count(), *limits)
 
 
-@cache
-def _pools() -> ThreadpoolController:
+@lru_cache(maxsize=1)
+def _pools_among(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
+
+
+def _pools() -> ThreadpoolController:
+    """Looked up again after any import, which may have loaded another library."""
+    return _pools_among(len(sys.modules))
 
 
 class _SharedBlasLimit:
@@ -68,8 +73,15 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def _call(function: Callable[[Item], Output], item: Item) -> Output:
-    with one_thread():
+def sklearn_settings() -> Callable[[], AbstractContextManager[Any]]:
+    """This thread's scikit-learn settings, as a context for another thread to enter."""
+    if (sklearn := sys.modules.get("sklearn")) is None:
+        return nullcontext
+    return partial(sklearn.config_context, **sklearn.get_config())
+
+
+def _call(function: Callable[[Item], Output], item: Item, settings: Any = nullcontext) -> Output:
+    with one_thread(), settings():
         return function(item)
 
 
@@ -86,15 +98,14 @@ def stream(
     tasks that are not `worthwhile` run in this thread, since a pool would cost more than they do.
     """
     workers = worker_count(n_jobs)
-    backend, configured = get_active_backend()
-    is_local = type(backend).__module__ == "joblib._parallel_backends"
-    if n_jobs is None and (not is_local or configured not in (None, 1)):
-        workers = configured or -1
-    elif is_local and (workers == 1 or (n_jobs is None and not worthwhile)):
+    if n_jobs is None and (configured := joblib.effective_n_jobs(None)) > 1:
+        workers = configured
+    elif workers == 1 or (n_jobs is None and not worthwhile):
         for item in items:
             yield _call(function, item)
         return
-    tasks: Any = (joblib.delayed(_call)(function, item) for item in items)
+    settings = sklearn_settings()
+    tasks: Any = (joblib.delayed(_call)(function, item, settings) for item in items)
     with _blas_limit:
         outputs = joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
         try:

@@ -64,6 +64,7 @@ class Adaptability:
                 outcome=self._outcome.name,
                 features=self._features,
                 outcome_learner=learner,
+                missing=[],
                 random_state=seed,
                 n_jobs=1,
             )

@@ -94,7 +94,8 @@ def simulate(
         or "adaptability".
     data, **arguments
         A table to treat as the target population, and its `outcome`, `features`, `model`, `loss`,
-        `loss_column`, `positive` and `threshold`. Targets and shifted sources are drawn from it.
+        `loss_column`, `positive`, `missing` and `threshold`. Targets and shifted sources are drawn
+        from it.
     n_target, n_source
         The rows in each draw.
     noise, model_quality, violation
@@ -170,7 +171,7 @@ def _experiment(
 ) -> Experiment:
     dials = {name: value for name, value in settings.items() if name != "replicates"}
     if scenario == "adaptability":
-        if unused := set(arguments) - {"outcome", "features", "positive"}:
+        if unused := set(arguments) - {"outcome", "features", "positive", "missing"}:
             raise InputError(f'"adaptability" estimates a mean, and cannot use {listing(unused)}.')
         universe = simulated_survey() if data is None else Universe(data, loss="mean", **arguments)
         return Adaptability(universe, **dials)

@@ -20,6 +20,16 @@ from .experiment import POPULATION, TARGET, RiskExperiment
 
 PROPENSITIES = ("linear", "interaction", "tree")
 _MIN_ROWS = 100
+_KEYWORDS = (
+    "outcome",
+    "features",
+    "model",
+    "loss",
+    "loss_column",
+    "positive",
+    "missing",
+    "threshold",
+)
 
 
 def _standardised(values: FloatArray) -> FloatArray:
@@ -41,9 +51,8 @@ class Universe:
     """The labelled rows of a table. `truth` is the metric on all of them."""
 
     def __init__(self, data: Any, **arguments: Any) -> None:
-        allowed = ("outcome", "features", "model", "loss", "loss_column", "positive", "threshold")
-        if unused := [name for name in arguments if name not in allowed]:
-            raise InputError(f"simulate can use {listing(allowed)}, but not {listing(unused)}.")
+        if unused := [name for name in arguments if name not in _KEYWORDS]:
+            raise InputError(f"simulate can use {listing(_KEYWORDS)}, but not {listing(unused)}.")
         if len(as_list(arguments.get("loss"))) > 1:
             raise InputError("simulate takes one loss at a time.")
         models = name_models(arguments.get("model"), arguments.get("loss") == "miscoverage")
@@ -66,8 +75,10 @@ class Universe:
         self.columns = [study.sample.column(name) for name in self.features]
         stored = [question.stored_loss.name] if question.stored_loss else question.stored
         kept = dict.fromkeys([*self.features, *stored, self.outcome.name])
-        self.frame = frame[list(kept)].reset_index(drop=True)
+        self.frame = study.sample.frame[list(kept)].reset_index(drop=True)
         self.arguments = {**arguments, "outcome": self.outcome.name, "features": self.features}
+        # The table is checked as a whole; a small draw from it may look odd by chance.
+        self.arguments["missing"] = [] if arguments.get("missing") == [] else [np.nan]
         self.truth = float(RiskResult(study, TARGET_ONLY).table()["estimate"].iloc[0])
 
     def __len__(self) -> int:

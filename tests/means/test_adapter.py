@@ -113,7 +113,7 @@ def test_a_version_1_file_still_gives_its_answer_without_scikit_learn():
     )
 
 
-@pytest.mark.parametrize("rows", [150, 4000])
+@pytest.mark.parametrize("rows", [250, 4000])
 def test_the_file_holds_no_ones_values(tmp_path, rows):
     source = intricate(rows).assign(name=[f"Person {at}" for at in range(rows)], lone=0.0)
     source.loc[0, ["ward", "lone", "z"]] = "Secret clinic", 987.654, 55.5555
@@ -200,8 +200,8 @@ def test_a_damaged_file_gets_a_clear_error(tmp_path, fault):
 
 def test_newer_and_oversized_files_are_refused(tmp_path):
     path = tmp_path / "a.shift"
-    path.write_text(VERSION_1.read_text().replace('"version":1', '"version":2'))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    path.write_text(VERSION_1.read_text().replace('"version":1', '"version":3'))
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         sw.Adapter.load(path)
     os.truncate(path, MAX_BYTES + 1)
     with pytest.raises(ValueError, match="too large"):

@@ -242,7 +242,6 @@ def test_odd_names_stay_names(source, target, clean, tmp_path):
         (lambda t: t.assign(weight=-t.weight), '"weight" is negative'),
         (lambda t: t.assign(weight=np.inf), '"weight" is infinite'),
         (lambda t: t.assign(weight=0), "have a weight"),
-        (lambda t: t.assign(weight=1), "chen_li_wu needs target_weights"),
         (lambda t: t[:0], "empty"),
         (lambda t: t[:1], "at least 2 rows"),
         (lambda t: t.to_numpy(), "must be a pandas"),

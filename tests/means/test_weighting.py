@@ -75,7 +75,7 @@ def test_trimming_caps_and_counts(source, target):
     weights = result.weights("ipsw")
     capped = weights.clip(upper=weights.quantile(0.9))
     assert result.table().estimate[1] == pytest.approx(np.average(source.died, weights=capped))
-    assert "150 weights were capped" in result.notes[0].text
+    assert "150 weights were capped" in result.notes[-1].text
 
 
 def test_subgroup_weights_come_from_the_group_alone(source, target):

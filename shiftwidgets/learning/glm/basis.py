@@ -8,6 +8,7 @@ import numpy as np
 
 from ...data.arrays import FloatArray, IntArray
 from ...data.columns import Column
+from ...data.groups import MIN_CELL
 
 Rows = IntArray | slice
 
@@ -16,6 +17,8 @@ LINEAR, ABOVE, BELOW, STEP = range(4)
 DENSE_LEVELS = 24
 _COMMONEST = 6
 _TAIL = 0.005
+# In half ranges: how far from the median a long tail ends, and how far its trend may go on.
+_LONG_TAIL, _LONG_REACH = 1.4, 60
 
 
 def level_slots(column: Column, rows: Rows) -> IntArray:
@@ -66,7 +69,8 @@ class Basis:
         return matrix
 
 
-def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
+def fit_basis(columns: Sequence[Column], rows: IntArray, y: FloatArray | None = None) -> Basis:
+    """`y`, which follows `rows`, is a measurement whose trend may go on into a long tail."""
     numeric, ranges, indicators, shares, tabled = [], [], [], [], []
     for at, column in enumerate(columns):
         if column.levels is None:
@@ -74,7 +78,7 @@ def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
             present = int(np.searchsorted(values, np.nan))
             if present and values[0] < values[present - 1]:
                 numeric.append(at)
-                ranges.append(_describe(values[:present]))
+                ranges.append(_describe(values[:present], None if y is None else (column, rows, y)))
             if 0 < present < len(rows):
                 indicators.append((at, -1))
                 shares.append(1 - present / len(rows))
@@ -94,13 +98,33 @@ def fit_basis(columns: Sequence[Column], rows: IntArray) -> Basis:
     return Basis(numbers, centre, scale, low, high, flags, np.array(shares, dtype=float), tables)
 
 
-def _describe(ordered: FloatArray) -> tuple[float, float, float, float]:
+def _trend_goes_on(
+    column: Column, rows: IntArray, y: FloatArray, first: float, last: float
+) -> bool:
+    """Whether the line through the rows from `first` to `last` beats a flat end beyond them."""
+    x = column.unbounded[rows]
+    inside, beyond = (x >= first) & (x <= last), (x < first) | (x > last)
+    slope, level = np.polyfit(x[inside], y[inside], 1)
+    on_line, flat = (
+        y[beyond] - level - slope * v for v in (x[beyond], x[beyond].clip(first, last))
+    )
+    return bool(on_line @ on_line < flat @ flat / 2)
+
+
+def _describe(
+    ordered: FloatArray, fitted: tuple[Column, IntArray, FloatArray] | None
+) -> tuple[float, float, float, float]:
     """Centre, scale and bounds. The bounds let a trend continue, but not without end."""
-    tail = int(_TAIL * len(ordered))
+    tail = max(int(_TAIL * len(ordered)), min(MIN_CELL - 1, len(ordered) // 40))
     first, last = ordered[tail], ordered[-1 - tail]
     if first == last:
         first, last = ordered[0], ordered[-1]
-    low, high = first - (last - first) / 2, last + (last - first) / 2
+    reach, middle = (last - first) / 2, ordered[len(ordered) // 2]
+    low, high = first - reach, last + reach
+    is_long = max(last - middle, middle - first) > _LONG_TAIL * reach
+    if is_long and fitted and _trend_goes_on(*fitted, first, last):
+        far = _LONG_REACH * reach
+        low, high = (low, last + far) if last - middle > reach else (first - far, high)
     bounded = ordered.clip(low, high)
     centre = bounded.sum() / len(bounded)
     bounded -= centre

@@ -90,7 +90,7 @@ def fit_glm(
         y = (y - level) / unit
     start = np.full(len(rows), level if logistic else 0.0) if offset is None else offset
     sample, thinning = _search_sample(y, logistic)
-    basis = fit_basis(columns, rows[sample])
+    basis = fit_basis(columns, rows[sample], None if logistic else y[sample])
     tables = [
         LevelEffects(level_slots(columns[at], rows[sample]), len(columns[at].levels or ()) + 2)
         for at in basis.tabled
@@ -191,3 +191,16 @@ def _refit(
         if not fit.logistic or step @ gradient < 0.02 * information:
             break
     return model
+
+
+def coarsened(model: Model) -> Model:
+    """The model with its bounds and knots, which come from single rows, moved to a grid."""
+    basis = model.basis
+    low, high = (
+        basis.centre + basis.scale * outward((bound - basis.centre) / basis.scale * 4) / 4
+        for bound, outward in ((basis.low, np.floor), (basis.high, np.ceil))
+    )
+    terms = tuple(
+        tuple(factor._replace(cut=round(factor.cut, 2)) for factor in term) for term in model.terms
+    )
+    return replace(model, basis=replace(basis, low=low, high=high), terms=terms, left_out=None)

@@ -1,6 +1,6 @@
 """A multicalibrated model that travels without its source rows."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 from inspect import signature
 from os import PathLike
@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from ...data.arrays import FloatArray
 from ...data.errors import InputError, check_fraction, listing
-from ...data.notes import Note, warn_of
-from ...data.schema import read_like
+from ...data.missing import emptied, read_missing
+from ...data.notes import Note, Topic, warn_of
+from ...data.outcome import event_note
 from ...data.survey import SurveyColumns, count_or_column
 from ...data.table import as_frame, as_list
 from ...data.text import label_key
@@ -26,9 +28,9 @@ from ..group_estimate import model_estimates
 from ..options import with_mcboost
 from ..outcome.sums import TargetSums, sum_target
 from ..result import MeanResult
-from ..source import read_source
+from ..source import Description, read_source
 from ..source_fits import SourceFits
-from ..target import named_targets, read_target
+from ..target import named_targets, read_features, read_target, without_table_labels
 from ..target_result import Finding, target_result
 from .file import read_file, write_file
 from .partitions import sum_table
@@ -103,28 +105,33 @@ class Adapter:
         cluster: Any = None,
         strata: Any = None,
         positive: Any = None,
+        missing: Any = None,
         progress: bool | Listener | None = None,
     ) -> Self:
         """Fit on the source. The arguments are those of `estimate_mean`, for the source alone.
 
         `by` names groups that targets will ask about; they join the features, and are audited.
         """
-        merged = with_mcboost(self.mcboost, self.get_params() | {"by": by, "folds": None})
+        merged = with_mcboost(
+            self.mcboost, self.get_params() | {"by": by, "folds": None, "missing": missing}
+        )
         check_learner(merged["outcome_learner"], "outcome_learner")
         seed = as_seed(merged["random_state"])
-        read = read_source(
-            as_frame(source, "source"),
-            SurveyColumns(weights, cluster, strata),
-            outcome=outcome,
-            features=features,
-            by=merged["by"],
-            positive=positive,
-            folds=count_or_column(merged["folds"])[0],
-            seed=seed,
-            publishable=True,
-        )
-        fits = SourceFits(read, merged["outcome_learner"], seed, None)
         with listening(progress) as listener, one_thread():
+            read = read_source(
+                as_frame(source, "source"),
+                SurveyColumns(weights, cluster, strata),
+                outcome=outcome,
+                features=features,
+                by=merged["by"],
+                positive=positive,
+                folds=count_or_column(merged["folds"])[0],
+                seed=seed,
+                missing=merged["missing"],
+                learner=merged["outcome_learner"],
+                publishable=True,
+            )
+            fits = SourceFits(read, merged["outcome_learner"], seed, None, publishable=True)
             model, records = fits.boosted(BoostSettings.among(merged), listener)
             self._contents = Contents(read.description, fits.support, model, seed)
         self.trace_ = trace_table(records)
@@ -141,7 +148,7 @@ class Adapter:
     @property
     def features(self) -> list[Any]:
         """The columns that a target must have."""
-        return [field.name for field in self._fitted.source.fields]
+        return self._fitted.source.required
 
     def estimate(
         self,
@@ -151,6 +158,7 @@ class Adapter:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
+        missing: Any = None,
         level: float = 0.95,
     ) -> MeanResult:
         """Estimate the mean outcome of a target.
@@ -163,14 +171,23 @@ class Adapter:
             Also estimate within each value of each of these features.
         weights, cluster, strata : column, optional
             The target's survey design.
+        missing : list, or dict of lists by column, optional
+            The target's own values for "no answer". Those given to `fit` apply too.
         level : float, default 0.95
             The confidence level.
         """
         contents, level = self._fitted, check_fraction("level", level)
+        contents = replace(contents, source=_with_missing(contents.source, missing))
         source, support, positions = contents.source, contents.support, self._positions(by)
         design, found = SurveyColumns(weights, cluster, strata), {}
-        needed = [source.outcome, *(field.name for field in source.fields), *astuple(design)]
+        needed = [
+            source.outcome,
+            *(field.name for field in source.fields),
+            *source.required,
+            *astuple(design),
+        ]
         for name, table in named_targets(target).items():
+            table = without_table_labels(table, source)
             with one_thread():
                 sums = sum_table(table, needed, partial(_sum, contents, positions, design, name))
                 sums.checked(name, source, support)
@@ -180,7 +197,8 @@ class Adapter:
         return MeanResult(contents.source, found, level, contents.seed, self._notes)
 
     def _positions(self, by: Any) -> tuple[int, ...]:
-        keys = [label_key(name) for name in self.features] if by is not None else []
+        fields = self._fitted.source.fields if by is not None else ()
+        keys = [label_key(field.name) for field in fields]
         for name in as_list(by):
             if label_key(name) not in keys:
                 raise InputError(
@@ -192,7 +210,8 @@ class Adapter:
     def predict(self, table: Any) -> FloatArray:
         """Each row's multicalibrated mean outcome."""
         contents = self._fitted
-        columns = read_like(as_frame(table, "table"), contents.source.fields)
+        frame = without_table_labels(as_frame(table, "table"), contents.source)
+        columns = read_features(emptied(frame, contents.source.non_answers), contents.source)
         warn_of(note for column in columns for note in column.notes)
         return np.clip(contents.model.predict(columns), *contents.source.bounds)
 
@@ -205,6 +224,10 @@ class Adapter:
         """Read a saved adapter. No code in the file is run, whoever wrote it."""
         adapter = cls()
         adapter._contents = read_file(Path(path))
+        source = adapter._contents.source
+        adapter._notes = [Note(Topic.FEATURES, f"The features are {listing(source.required, 30)}.")]
+        if source.binary:
+            adapter._notes.append(event_note(source.outcome, source.words or source.classes))
         return adapter
 
     def __repr__(self) -> str:
@@ -215,6 +238,13 @@ class Adapter:
             f'Adapter(outcome "{source.outcome}", from {source.rows:,} source rows; '
             f"features {listing(self.features)})"
         )
+
+
+def _with_missing(source: Description, missing: Any) -> Description:
+    known = pd.DataFrame(columns=[source.outcome, *(field.name for field in source.fields)])
+    more = read_missing(known, missing, source.outcome).items()
+    joined = {name: (*source.non_answers.get(name, ()), *keys) for name, keys in more}
+    return replace(source, non_answers={**source.non_answers, **joined})
 
 
 def _sum(

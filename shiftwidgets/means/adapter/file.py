@@ -11,10 +11,11 @@ import numpy as np
 
 from ...data.columns import Column
 from ...data.errors import InputError
+from ...data.groups import MIN_CELL
 from ...learning.glm.model import Model
-from .plain_data import Contents, from_plain, to_plain
+from .plain_data import Contents, from_plain, from_version_1, to_plain
 
-FORMAT, VERSION = "shiftwidgets-adapter", 1
+FORMAT, VERSION = "shiftwidgets-adapter", 2
 MAX_BYTES = 32 * 2**20
 
 
@@ -34,6 +35,12 @@ def write_file(contents: Contents, path: Path) -> Path:
                 "only a pickle could store, and which may remember source rows. "
                 f"Fit again with the default {role}."
             )
+    if contents.model.audit.terms_used * MIN_CELL > contents.source.rows:
+        raise InputError(
+            f"This adapter cannot be saved: with {contents.model.audit.terms_used:.0f} terms from "
+            f"{contents.source.rows:,} rows it could give single rows away, and each term needs "
+            f"{MIN_CELL}. Fit it on fewer features."
+        )
     body = to_plain(contents)
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(body), "adapter": body}
     data = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
@@ -76,11 +83,13 @@ def read_file(path: Path) -> Contents:
     try:
         if (
             not is_ours
-            or version != VERSION
+            or version not in (1, VERSION)
             or document["sha256"] != _checksum(document["adapter"])
         ):
             raise ValueError("its checksum or header is wrong")
-        contents = from_plain(document["adapter"])
+        contents = from_plain(
+            from_version_1(document["adapter"]) if version == 1 else document["adapter"]
+        )
         _rehearse(contents)
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{damaged} ({error})") from error

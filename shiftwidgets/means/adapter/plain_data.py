@@ -51,13 +51,24 @@ def to_plain(contents: Contents) -> Plain:
             "rows": source.rows,
             "mean": source.mean,
             "spread": source.spread,
+            "words": list(source.words),
+            "missing": [
+                [_plain_name(name), list(keys)] for name, keys in source.non_answers.items()
+            ],
         },
         "features": [
-            {"name": _plain_name(f.name), "levels": None if f.levels is None else list(f.levels)}
+            {
+                "name": _plain_name(f.name),
+                "levels": None if f.levels is None else list(f.levels),
+                "optional": f.is_optional,
+            }
             for f in source.fields
         ],
         "support": _lists(support, *_SUPPORT_NUMBERS, "continuous")
-        | {"precision": _triangle(support.precision)},
+        | {
+            "precision": _triangle(support.precision),
+            "holes": [[at, ends.tolist()] for at, ends in support.holes.items()],
+        },
         "start": _plain_model(model.initial),
         "update": model.update.name,
         "rounds": [
@@ -72,6 +83,7 @@ def to_plain(contents: Contents) -> Plain:
             "tables": [_lists(table, *_TABLE_NUMBERS) for table in audit.tables],
             "noise": audit.noise,
             "df": audit.df,
+            "most_jump": audit.most_jump,
         },
     }
 
@@ -121,11 +133,25 @@ def _plain_correction(correction: Correction) -> Plain:
     return {"low": correction.low, "high": correction.high, "model": model, "trees": trees}
 
 
+def from_version_1(body: Plain) -> Plain:
+    """Version 1 lacks these keys, and these values leave its answers as they were."""
+    return body | {
+        "source": {**body["source"], "words": [], "missing": []},
+        "features": [{**feature, "optional": False} for feature in body["features"]],
+        "support": {**body["support"], "holes": []},
+        "audit": {**body["audit"], "most_jump": 1.0},
+    }
+
+
 def from_plain(body: Plain) -> Contents:
     """Raises a built-in error where a value has the wrong kind or size."""
     about, support, audit = body["source"], body["support"], body["audit"]
     fields = tuple(
-        Field(_plain_name(f["name"]), None if f["levels"] is None else tuple(map(str, f["levels"])))
+        Field(
+            _plain_name(f["name"]),
+            None if f["levels"] is None else tuple(map(str, f["levels"])),
+            is_optional=bool(f["optional"]),
+        )
         for f in body["features"]
     )
     low, high = map(_optional, about["bounds"])
@@ -137,6 +163,8 @@ def from_plain(body: Plain) -> Contents:
         int(about["rows"]),
         float(about["mean"]),
         float(about["spread"]),
+        tuple(map(str, about["words"])),
+        {_plain_name(name): tuple(map(str, keys)) for name, keys in about["missing"]},
     )
     if body["update"] not in UPDATES:
         raise ValueError("its update is unknown")
@@ -154,6 +182,7 @@ def from_plain(body: Plain) -> Contents:
         tuple(LevelTable(*(_numbers(t[name]) for name in _TABLE_NUMBERS)) for t in audit["tables"]),
         float(audit["noise"]),
         float(audit["df"]),
+        float(audit["most_jump"]),
     )
     rounds = tuple(
         Round(tuple(map(_correction, fitted["corrections"])), float(fitted["step"]))
@@ -168,7 +197,7 @@ def from_plain(body: Plain) -> Contents:
             continuous=continuous,
             precision=_symmetric(support["precision"], len(continuous)),
             rows=source.rows,
-            holes={},
+            holes={int(at): _numbers(ends) for at, ends in support["holes"]},
         ),
         OutcomeModel(_model(body["start"]), update, rounds, linear, corrects=True),
         int(body["seed"]),

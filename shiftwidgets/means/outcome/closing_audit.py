@@ -7,11 +7,13 @@ variance bbar' V bbar, so an interval needs V and no source row.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from ...data.arrays import FloatArray, IntArray, chunks
-from ...data.columns import Column
+from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
+from ...data.columns import Column, take
+from ...data.groups import MIN_CELL
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
 from ...learning.glm.basis import ABOVE, Basis, Term, bend, evaluate, level_slots
@@ -32,6 +34,9 @@ _WEAK = 1.0
 _UNEXPLORED = 0.1
 _DOUBT_GRID = np.geomspace(3e-6, 3e-2, 9)
 _ROWS_PER_TERM_FOR_LEVERAGE = 100
+_REWEIGHTINGS = 4
+_FEW_CLUSTERS = 50
+_MOST_JUMP = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +115,10 @@ class LevelTable:
 
 @dataclass(frozen=True, eq=False)
 class ClosingAudit:
-    """`noise` is the residual variance of one row for each unit of slope."""
+    """`noise` is the residual variance of one row for each unit of slope.
+
+    `most_jump` caps how many effective rows one more event may count for.
+    """
 
     terms: Terms
     coef: FloatArray
@@ -118,6 +126,8 @@ class ClosingAudit:
     tables: tuple[LevelTable, ...]
     noise: float
     df: float
+    most_jump: float = _MOST_JUMP
+    terms_used: float = 0.0
 
     def correction(self, columns: Sequence[Column], rows: slice, design: FloatArray) -> FloatArray:
         """On the scale of the link; multiply by the slope."""
@@ -132,31 +142,67 @@ def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
     return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
 
 
-def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> ClosingAudit:
-    """Audit `prediction`, which must not have memorised the sample."""
+def leverage_limit(leverage: FloatArray) -> float:
+    """The most weight that a row's own outcome may have: that in a mean of five, over the usual."""
+    return 1 / MIN_CELL + float(np.median(leverage))
+
+
+def _in_rare_level(sample: Sample) -> BoolArray:
+    slots = (
+        1 * np.isnan(column.values) if column.levels is None else level_slots(column, slice(None))
+        for column in sample.columns
+    )
+    return np.logical_or.reduce([np.bincount(each)[each] < MIN_CELL for each in slots])
+
+
+def fit_closing_audit(
+    sample: Sample, terms: Terms, prediction: FloatArray, publishable: bool = False
+) -> ClosingAudit:
+    """Audit `prediction`, which must not have memorised the sample.
+
+    A row whose leverage h is over the limit c has its weight multiplied by c (1 - h) / (h (1 - c)),
+    which brings it to c. On a large sample that is checked only if the audit is `publishable`.
+    """
     columns, weights, count = sample.columns, sample.weights, len(sample.y)
     slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
-    curvature = weights * slope
-    unit = 1.0 if sample.binary else float(sample.y.var())
+    unit = 1.0 if sample.binary else float(sample.y[sample.order].var())
     noise = 1.0 if sample.binary else max(weights @ residual**2 / weights.sum(), 1e-12 * unit)
-    hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
-    for rows in chunks(count, terms.width):
-        design = terms.design(columns, rows)
-        hessian += gram(design, curvature[rows])
-        gradient += design @ (weights[rows] * residual[rows])
-    precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
-    bread = inverse(hessian + np.diag(noise * precision))
+    parts, is_large = chunks(count, terms.width), count >= _ROWS_PER_TERM_FOR_LEVERAGE * terms.width
+    for attempts_left in reversed(range(_REWEIGHTINGS)):
+        curvature = weights * slope
+        hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
+        for rows in parts:
+            design = terms.design(columns, rows)
+            hessian += gram(design, curvature[rows])
+            gradient += design @ (weights[rows] * residual[rows])
+        precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
+        bread = inverse(hessian + np.diag(noise * precision))
+        used = float(np.sum(bread * hessian))
+        if is_large and not publishable:
+            break
+        designs = (terms.design(columns, rows) for rows in parts)
+        leverage = curvature * np.concatenate(
+            [np.einsum("ij,ij->j", bread @ d, d) for d in designs]
+        )
+        limit = min(leverage_limit(leverage), 0.9)
+        over = leverage > 1.02 * limit
+        if over.any() and not publishable:
+            # Nothing else speaks for a rare level.
+            over &= ~_in_rare_level(sample)
+        if not over.any() or not attempts_left:
+            break
+        weights = weights.copy()
+        weights[over] *= limit * (1 - leverage[over]) / (leverage[over] * (1 - limit))
+    leverage = np.full(count, used / count) if is_large else leverage
     coef = bread @ gradient
-    used = float(np.sum(bread * hessian))
     meat: FloatArray = np.zeros_like(hessian)
     totals = _unit_totals(sample, terms.width)
-    for rows in chunks(count, terms.width):
+    has_few_clusters = sample.clusters is not None and sample.clusters.max() < _FEW_CLUSTERS
+    leverage = 0 * leverage if has_few_clusters else leverage
+    for rows in parts:
         design = terms.design(columns, rows)
         residual[rows] -= slope[rows] * (coef @ design)
-        leverage: FloatArray | float = used / count
-        if count < _ROWS_PER_TERM_FOR_LEVERAGE * terms.width:
-            leverage = curvature[rows] * np.einsum("ij,ij->j", bread @ design, design)
-        adjusted = residual[rows] / np.sqrt(1 - np.minimum(leverage, 0.9))
+        adjusted = residual[rows] / np.sqrt(1 - np.minimum(leverage[rows], 0.9))
         if totals is not None:
             np.add.at(totals, _units(sample)[rows], (design * (weights[rows] * adjusted)).T)
         else:
@@ -165,7 +211,11 @@ def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> C
             meat += gram(design, weights[rows] ** 2 * squares)
     df = max(weights.sum() - used, 1.0)
     if totals is not None:
+        spent = 0.0
+        if has_few_clusters:
+            totals, spent = _jackknifed(sample, terms, totals, curvature, bread)
         meat, df = _design_meat(sample, totals)
+        df = max(df - spent, 1.0)
     covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
     # With hardly more rows than terms, most directions are unexplored only by chance.
     covariance += unexplored * (count > 3 * terms.width)
@@ -173,7 +223,9 @@ def fit_closing_audit(sample: Sample, terms: Terms, prediction: FloatArray) -> C
     for at in terms.basis.tabled:
         tables.append(_level_table(sample, at, residual, slope, noise, unit))
         residual -= slope * tables[-1].effects[level_slots(columns[at], slice(None))]
-    return ClosingAudit(terms, coef, covariance, tuple(tables), float(noise), float(df))
+    return ClosingAudit(
+        terms, coef, covariance, tuple(tables), float(noise), float(df), terms_used=used
+    )
 
 
 def _prior(
@@ -210,6 +262,26 @@ def _unit_totals(sample: Sample, width: int) -> FloatArray | None:
     if sample.clusters is None and sample.strata is None:
         return None
     return np.zeros((_units(sample).max() + 1, width))
+
+
+def _jackknifed(
+    sample: Sample, terms: Terms, totals: FloatArray, curvature: FloatArray, bread: FloatArray
+) -> tuple[FloatArray, float]:
+    """Each cluster's score t, had it been left out: (I - H B)^-1 t, with H its own information.
+
+    A fit follows each of a few clusters, above all along features that differ between them, and
+    so hides their spread. The factor (G - 1) / G leaves the variance of a plain mean as it was.
+    Also the degrees of freedom spent on such features: the clusters' means' leverages, less one.
+    """
+    left_out, count, spent = np.empty_like(totals), len(totals), -1.0
+    for cluster, total in enumerate(totals):
+        rows = np.flatnonzero(sample.clusters == cluster)
+        columns, weights = take(sample.columns, rows), curvature[rows]
+        parts = chunks(len(rows), terms.width)
+        own: Any = sum(gram(terms.design(columns, part), weights[part]) for part in parts)
+        left_out[cluster] = np.linalg.solve(np.eye(terms.width) - own @ bread, total)
+        spent += own[0] @ bread @ own[0] / (own[0, 0] or 1)
+    return left_out * (count - 1) / count, max(spent, 0.0)
 
 
 def _design_meat(sample: Sample, totals: FloatArray) -> tuple[FloatArray, float]:

@@ -25,7 +25,7 @@ from .model import OutcomeModel
 @dataclass(frozen=True, eq=False)
 class GroupSums:
     """One group's weighted sums: of its predictions less the source's mean, of what `Support` and
-    `OutcomeModel` ask for, and of the weight and the value of any outcomes that it holds."""
+    `OutcomeModel` ask for, and of the count, weight and value of any outcomes it holds."""
 
     label: str
     values: MeanSums
@@ -115,10 +115,13 @@ def sum_target(
                 if target.observed is None
                 else target.observed[rows]
             )
+            known = 1.0 * ~np.isnan(y)
             parts = (
                 support.sums(target.columns, rows, weights),
                 model.sums(target.columns, rows, weights, values) if model else weights[:, :0],
-                weights @ np.array([~np.isnan(y), np.nan_to_num(y)]).T,
+                np.column_stack(
+                    [(weights > 0) @ known, weights @ known, weights @ np.nan_to_num(y)]
+                ),
             )
             totals = [total + part for total, part in zip(totals, parts, strict=True)]
         sums = zip(

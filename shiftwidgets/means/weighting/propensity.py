@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ...data.arrays import FloatArray
+from ...data.arrays import FloatArray, IntArray
 from ...data.columns import Column, stack
 from ...data.errors import InputError
 from ...data.survey import effective_size
@@ -16,7 +16,7 @@ from ...inference.overlap import unmatched_rows
 from ...learning.folds import shuffled_order
 from ...learning.glm.ridge import inverse
 from ...learning.initial_model import fit_initial_model
-from ...learning.learners import fit_learner, is_classifier
+from ...learning.learners import final_step, fit_learner, is_classifier
 from ...learning.sample import Sample
 from .linear_design import LinearDesign
 
@@ -24,6 +24,8 @@ from .linear_design import LinearDesign
 _PRECISION = 0.25
 _SMALL_TARGET, _SHAKY_TARGET = 200, 250
 _MAX_STEPS = 50
+# Of the chi-squared imbalance that a learner's scores leave.
+_UNMET = 0.5
 _SCORE_FLOOR = 1e-4
 _LARGEST_LOG_ODDS = 30.0
 
@@ -43,13 +45,14 @@ class Propensity:
     """The log odds of being a source row, on both sides.
 
     `pseudo` marks Chen, Li and Wu's equation, in which the target stands for a population that
-    includes the source.
+    includes the source. `is_learnt` marks a user's learner.
     """
 
     pair: Pair
     source_link: FloatArray
     target_link: FloatArray
     pseudo: bool = False
+    is_learnt: bool = False
 
     @cached_property
     def odds(self) -> FloatArray:
@@ -82,6 +85,17 @@ class Propensity:
         if not self.pseudo:
             total += pair.source.gram(pair.source_weights * _variance(self.source_link))
         return total + np.diag(self.precision)
+
+    @cached_property
+    def is_logistic(self) -> bool:
+        """Whether the scores solve the logistic equation, so that its variance correction holds."""
+        source, target = self.scores()
+        gradient = self.pair.source.sum(source) + self.pair.target.sum(target)
+        return not self.is_learnt or float(gradient @ self.bread @ gradient) < _UNMET
+
+    @cached_property
+    def bread(self) -> FloatArray:
+        return inverse(self.information())
 
     def objective(self, coef: FloatArray) -> float:
         source = self.source_link if self.pseudo else -np.logaddexp(0, -self.source_link)
@@ -132,7 +146,12 @@ def fit_logistic(pair: Pair, pseudo: bool = False) -> Propensity:
 
 
 def fit_with_learner(
-    learner: Any, pair: Pair, sample: Sample, target: Sequence[Column], seed: int
+    learner: Any,
+    pair: Pair,
+    sample: Sample,
+    target: Sequence[Column],
+    clusters: IntArray | None,
+    seed: int,
 ) -> Propensity:
     """A linear model is fitted on all rows, and any other is scored out of fold or out of bag."""
     if not is_classifier(learner):
@@ -143,7 +162,7 @@ def fit_with_learner(
     count, weights = len(sample.y), np.concatenate([pair.source_weights, pair.target_weights])
     is_source = (np.arange(len(weights)) < count).astype(float)
     order = shuffled_order([Column("source", is_source), *columns], np.flatnonzero(weights), seed)
-    final = learner.steps[-1][1] if hasattr(learner, "steps") else learner
+    final = final_step(learner)[0]
     role = "propensity_learner"
     if type(final).__module__.startswith("sklearn.linear_model"):
         y, scaled = is_source[order], weights[order]
@@ -151,7 +170,7 @@ def fit_with_learner(
         scores = fitted.predict(columns, np.arange(len(weights)))
     else:
         folds = sample.folds if isinstance(sample.folds, int) else None
-        stacked = Sample(columns, is_source, weights, order, True, folds=folds)
+        stacked = Sample(columns, is_source, weights, order, True, clusters, folds=folds)
         scores = fit_initial_model(stacked, learner, seed=seed, role=role, n_jobs=1).on_sample
     link = logit(scores.clip(_SCORE_FLOOR, 1 - _SCORE_FLOOR / 100))
-    return Propensity(pair, link[:count], link[count:])
+    return Propensity(pair, link[:count], link[count:], is_learnt=True)

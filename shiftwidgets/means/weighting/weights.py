@@ -9,7 +9,6 @@ from scipy.special import expit
 
 from ...data.arrays import BoolArray, FloatArray, IntArray
 from ...inference.estimate import Estimate
-from ...learning.glm.ridge import inverse
 from .kernel import kernel_match
 from .propensity import Propensity
 
@@ -39,10 +38,6 @@ class Weighting:
     remark: str = ""
 
     @cached_property
-    def _bread(self) -> FloatArray:
-        return inverse(self.propensity.information())
-
-    @cached_property
     def unmatched(self) -> FloatArray:
         """How far each target row is without a source row to stand for it."""
         return np.maximum(self.propensity.unmatched, self.neighbourless)
@@ -50,7 +45,8 @@ class Weighting:
     def mean(self, values: FloatArray, members: BoolArray) -> Estimate:
         """The weighted mean over `members`, with the influence of source rows, then target rows.
 
-        The influence includes the target's noise, and that of the fitted propensity.
+        The influence includes the target's noise, and that of the fitted propensity. A logistic
+        fit removes some of the source's noise; any other learner is given no credit for that.
         """
         pair, total = self.propensity.pair, self.weights @ members
         mean = float(self.weights @ (values * members) / total)
@@ -59,9 +55,11 @@ class Weighting:
         if self.smoother is not None:
             expected, on_target = self.smoother(centred)
             centred, on_target = centred - expected, on_target * pair.target_weights
-        lever = -self._bread @ pair.source.sum(self.responsive * centred)
+        lever = -self.propensity.bread @ pair.source.sum(self.responsive * centred)
         source_score, target_score = self.propensity.scores()
-        on_source = self.weights * centred + source_score * pair.source.times(lever)
+        on_source = self.weights * centred
+        if self.propensity.is_logistic:
+            on_source += source_score * pair.source.times(lever)
         on_target = on_target + target_score * pair.target.times(lever)
         return Estimate(mean, np.append(on_source, on_target))
 

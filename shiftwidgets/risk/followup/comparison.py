@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from ...crossfit.quantity import Metric, contrast
 from ...data.errors import InputError
@@ -47,11 +47,23 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
     pair_level = pointwise_level(covariance, pairs, analysis.level)
     readings = [analysis.read(quantity, each_level, test=False) for quantity in quantities]
     values = np.array([reading.estimate for reading in readings])
-    df = min(reading.uncertainty.df for reading in readings if reading.uncertainty)
     variances = covariance.diagonal()
-    margins = stdtrit(df, (1 + pair_level) / 2) * np.sqrt(
-        (variances[:, None] + variances - 2 * covariance).clip(0)
-    )
+    errors = np.sqrt((variances[:, None] + variances - 2 * covariance).clip(0))
+
+    @cache
+    def difference(model: int, rival: int) -> Reading:
+        """As `compare` gives it, but at the level at which all pairs hold at once."""
+        return analysis.read(contrast(quantities[model], quantities[rival]), pair_level, test=False)
+
+    def is_beaten(model: int, rival: int) -> bool:
+        # No interval is narrower than one standard error, so closer pairs need no look.
+        if sign * (values[model] - values[rival]) <= errors[model, rival]:
+            return False
+        found = difference(model, rival)
+        return (found.ci_low if sign > 0 else -found.ci_high) > 0
+
+    ranks = range(len(metrics))
+    gaps = [Reading(0.0, 0.0, 0.0, 0.0), *(difference(model, 0) for model in ranks[1:])]
     return pd.DataFrame(
         {
             "rank": np.arange(1, len(metrics) + 1),
@@ -59,8 +71,8 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
             "loss": metrics[0].name,
             **pd.DataFrame(reading.figures for reading in readings),
             "gap": values - values[0],
-            "gap_low": values - values[0] - margins[0],
-            "gap_high": values - values[0] + margins[0],
-            "could_be_best": (sign * (values[:, None] - values) <= margins + 1e-12).all(axis=1),
+            "gap_low": [gap.ci_low for gap in gaps],
+            "gap_high": [gap.ci_high for gap in gaps],
+            "could_be_best": [not any(is_beaten(m, rival) for rival in range(m)) for m in ranks],
         }
     )

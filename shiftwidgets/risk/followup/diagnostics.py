@@ -42,7 +42,7 @@ def weight_bins(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["block", "side", "low", "high", "share"])
 
 
-def calibration(analysis: Analysis, model: str | None, bins: int) -> pd.DataFrame:
+def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: int) -> pd.DataFrame:
     question = analysis.question
     outcome = question.outcome
     scored = [p for p in question.predictions if p.kind == "value" and model in (None, p.name)]
@@ -54,17 +54,25 @@ def calibration(analysis: Analysis, model: str | None, bins: int) -> pd.DataFram
     shares = np.arange(1, check_count("bins", bins, 1, 50)) / bins
     weights = analysis.fit.row_weights[known]
     cuts = np.quantile(scores[known], shares, weights=weights, method="inverted_cdf")
+    # Where many rows tie at the top score, a cut just below it keeps them apart from the rest.
+    highest = scores[known].max()
+    cuts = np.where(cuts < highest, cuts, np.nextafter(highest, -np.inf))
     places = np.searchsorted(np.unique(cuts), scores)
     mean = outcome_mean(outcome)
     quantities = {}
     for place in np.unique(places[known]):
         inside = ((places == place) & ~np.isnan(scores)).astype(float)
+        own = inside @ (analysis.fit.in_target & question.labelled)
+        if 0 < own < fewest_rows or inside @ question.labelled < fewest_rows:
+            continue
         if outcome.kind == "binary":
             part = Loss.of_event(outcome.values, 0 * inside, inside)
             whole = Loss.of_event(outcome.values, inside, inside)
         else:
             part, whole = Loss(inside * zero_missing(outcome.values)), Loss(inside)
         quantities[place] = ratio_of(part, whole, mean.bounds)
+    if not quantities:
+        raise InputError(f"Every bin has fewer than {fewest_rows} labelled rows, and is withheld.")
     fit = analysis.fit
     fit.fit([term for quantity in quantities.values() for term in fit.terms(quantity)])
     rows = []

@@ -39,8 +39,23 @@ def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
     table.insert(2, "share", table["variance"] / table["variance"].sum())
     sizes = [fit.target_size * fit.own_share(block) or math.nan for block in range(len(parts))]
     table.insert(3, "target_only", table["variance"] / sizes)
+    # The parts add up to the variances in the result's table, guards and allowances included.
+    table["remaining"] = _adding_up_to(analysis.readings[metric, None].se ** 2, table["remaining"])
+    if analysis.baseline is not None:
+        total = analysis.baseline.readings[metric, None].se ** 2
+        is_own = np.array([not (rows & ~fit.in_target).any() for rows in fit.layout.members])
+        own = table["remaining"].where(is_own, 0.0)
+        if own.sum() < total and not is_own.all():
+            own[~is_own] = _adding_up_to(total - own.sum(), table["target_only"][~is_own])
+            table["target_only"] = own
+        table["target_only"] = _adding_up_to(total, table["target_only"])
     table["gain"] = 1 - table["remaining"] / table["target_only"]
     return table
+
+
+def _adding_up_to(total: float, parts: pd.Series) -> pd.Series:
+    parts = parts if parts.sum() > 0 else parts.fillna(0) + 1
+    return parts * (total / parts.sum())
 
 
 def plan(

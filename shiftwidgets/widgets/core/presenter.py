@@ -16,7 +16,7 @@ _MOST_WARNINGS, _MOST_FOLDED = 4, 50
 
 def plain_headline(result: Result) -> list[Block]:
     """The meaning of a result, and its first warnings."""
-    serious = [note for note in result.notes if note.serious]
+    serious = [note for note in result.notes if note.serious or note.kind == Topic.WITHHELD]
     blocks: list[Block] = [Text(result.summary(), "lead"), *serious[:_MOST_WARNINGS]]
     if more := serious[_MOST_WARNINGS:]:
         blocks.append(Details(f"More warnings ({len(more)})", more[:_MOST_FOLDED]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from ...charts.figure import Figure, WholeChart
+from ...charts.pictures import NoPicture
 from ...data.notes import Note
 from .blocks import Block, Code, Details, Frames, Row, Table, Text, Tiles
 
@@ -50,7 +51,11 @@ def _html(block: Block) -> str:
             body = "".join(_cells("td", row, numeric) for row in block.rows())
             return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
         case Figure() | WholeChart():
-            return f"<p><b>{_text(block.title)}</b><br>{image(block.svg(), block.alt)}</p>"
+            try:
+                shown = image(block.svg(), block.alt)
+            except NoPicture:
+                shown = _text(block.alt)
+            return f"<p><b>{_text(block.title)}</b><br>{shown}</p>"
         case Row():
             return to_html(block.blocks)
         case Details():

@@ -1,6 +1,7 @@
 """What all explorers offer to Python, to the notebook and to the browser."""
 
 import threading
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -238,15 +239,14 @@ class Explorer(ExplorerState):
         if self.result is None or self._shown is None:
             missing = self._prompt(self._history.present) or "Its fit was stopped."
             raise InputError(f"This explorer has no result to save. {missing}")
-        return self._shown
+        result = self.result.for_publication()
+        return replace(self._shown, result=result, headline=presenter_of(result).headline(result))
 
     def report_item(self) -> Item:
         """The present state, for `save_report`."""
         fit = self._fit_to_report()
         tabs = self._all_tabs(fit)
-        contents = {
-            name: fit.opened.get(name) or build_tab(tabs, name, Tab(self._options)) for name in tabs
-        }
+        contents = {name: build_tab(tabs, name, Tab(self._options)) for name in tabs}
         controls = [c for c in self._controls_for(fit.settings) if not c.secondary]
         about = presenter_of(fit.result).terms(fit.result)
         return Item(lambda _: [SavedView(fit.headline, contents)], about, controls)

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
-from ...data.features import choose_features
+from ...data.features import choose_features, varies
 from ...data.table import as_frame, column_if_present, find_column, find_columns
 from ...datasets import health_insurance
 from ...mcboost.auditors import AUDITORS
@@ -102,7 +102,10 @@ class AdaptExplorer(Explorer):
         roles = ("cluster", "strata", "folds")
         design = [column_if_present(self._source, settings[role]) for role in roles]
         free = [name for name in self._free_columns(settings) if name not in design]
-        return choose_features(self._source[free], None, {})[0]
+        outcome = self._choices.outcome(settings)
+        names, constants, _ = choose_features(self._source[free], None, {}, outcome)
+        tables = self._targets.values()
+        return names + [c for c in constants if any(varies(t[find_column(t, c)]) for t in tables)]
 
     def _needs_event(self, settings: Settings) -> bool:
         return self._choices.kind_of(settings["outcome"]) in (UNNAMED_EVENT, "multiclass")

@@ -9,7 +9,7 @@ from ...data import suggest
 from ...data.columns import read_numbers
 from ...data.errors import InputError
 from ...data.labels import MAX_GROUPS, read_labels
-from ...data.outcome import read_outcome
+from ...data.outcome import Outcome, read_outcome
 from ..core.controls import Select
 from .history import Settings
 
@@ -50,11 +50,18 @@ class TableChoices:
         """Binary, multiclass, continuous, or `UNNAMED_EVENT` for two labels such as A and B."""
         if outcome is not None and outcome not in self._kinds:
             try:
-                self._kinds[outcome] = read_outcome(self.frame[outcome]).kind
+                self._kinds[outcome] = read_outcome(self.frame[outcome], non_answers=[""]).kind
             except InputError:
                 is_pair = len(self.labels_of(outcome)) == 2
                 self._kinds[outcome] = UNNAMED_EVENT if is_pair else "continuous"
         return self._kinds.get(outcome, "continuous")
+
+    def outcome(self, settings: Settings) -> Outcome | None:
+        """The outcome, if the settings are enough to read it."""
+        try:
+            return read_outcome(self.frame[settings["outcome"]], settings["positive"])
+        except (InputError, KeyError):
+            return None
 
     def event_picker(self, settings: Settings, needed: bool) -> list[Select]:
         """None for a measurement."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from ...runtime.parallel import sklearn_settings
 from ...runtime.progress import Cancelled
 
 
@@ -14,7 +15,7 @@ class Job:
 
     def __init__(self, runner: "Runner", work: Callable[["Job"], None]) -> None:
         self._runner = runner
-        self.work = work
+        self.work, self.settings = work, sklearn_settings()
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -60,7 +61,7 @@ class Runner:
                     return
             try:
                 # Abandoning a parallel fit makes joblib warn.
-                with background_warnings(), suppress(Cancelled):
+                with background_warnings(), suppress(Cancelled), job.settings():
                     job.work(job)
             except BaseException:
                 with self.lock:

@@ -97,6 +97,7 @@ def _item_of(part: Any) -> Item:
         raise InputError(
             f"A report holds text, explorers, results and Altair charts; got {type(part).__name__}."
         )
+    part = part.for_publication()
     return item_of(part) if isinstance(part, RiskResult) else presenter_of(part).item(part)
 
 

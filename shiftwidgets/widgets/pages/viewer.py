@@ -1,10 +1,13 @@
 """Results and charts as cell outputs that need no network."""
 
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import altair as alt
 
-from ...charts.figure import Figure, WholeChart, stack, styled
+from ...charts.figure import Figure, WholeChart, own_settings, stack, styled
+from ...charts.pictures import picture
 from ...data.errors import InputError, check_choice
 from ..core import static_copy
 from ..core.blocks import Tab, Text, encode
@@ -18,8 +21,24 @@ class _Offline:
 
     def to_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The spec, with our look. Altair cannot combine charts that carry it as a property."""
-        spec = super().to_dict(*args, **kwargs)  # type: ignore[misc]
+        with own_settings():
+            spec = super().to_dict(*args, **kwargs)  # type: ignore[misc]
         return styled(spec) if "$schema" in spec else spec
+
+    def save(self, fp: Any, format: Any = None, *more: Any, **options: Any) -> None:
+        """As Altair's, but a picture is drawn in another process."""
+        is_path = isinstance(fp, str | PathLike)
+        form = format or (Path(fp).suffix[1:].lower() if is_path else None)
+        if form not in ("svg", "png", "pdf"):
+            with own_settings():
+                return super().save(fp, format, *more, **options)  # type: ignore[misc]
+        sizes = {"scale": options.get("scale_factor"), "ppi": options.get("ppi")}
+        given = {name: size for name, size in sizes.items() if size and form == "png"}
+        drawn = picture(form, self.to_dict(), **given)
+        if is_path:
+            Path(fp).write_bytes(drawn.encode() if form == "svg" else drawn)
+        else:
+            fp.write(drawn)
 
     def _as_view(self) -> View:
         specs: dict[str, Any] = {}

@@ -52,7 +52,7 @@ def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) 
         )
         blocks.insert(0, Note(Topic.ADVICE, text))
     remarks = [note for note in result.notes if not note.serious]
-    beside = (Topic.TRAINING, Topic.NO_TEST)
+    beside = (Topic.EVENT, Topic.TRAINING, Topic.NO_TEST)
     blocks += [Text(note.text, "muted") for note in remarks if note.kind in beside]
     if tried is not None and tried.count > 2:
         dropped = f" The last {MOST_GRIDS} are shown." if tried.count > len(tried.entries) else ""

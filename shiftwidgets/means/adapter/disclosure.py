@@ -1,0 +1,86 @@
+"""What keeps one person's values out of a model that will be published.
+
+Each part of it must rest on `MIN_CELL` rows, so no row may carry more than a fifth of one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.arrays import FloatArray, chunks
+from ...data.columns import Column
+from ...data.groups import MIN_CELL
+from ...learning.glm.basis import level_slots
+from ...learning.glm.model import Model
+from ...learning.glm.ridge import gram, inverse
+from ...learning.sample import Sample
+from ..outcome.closing_audit import leverage_limit
+
+_PASSES = 6
+
+
+def fit_to_publish(sample: Sample) -> Sample:
+    """The sample with its rare values blurred, and no weight on rows that a fit would follow."""
+    original = sample.columns
+    for _ in range(_PASSES):
+        sample = replace(sample, columns=[_blurred(c, sample.weights) for c in original])
+        leverage = _leverage(sample, sample.default_model)
+        kept = leverage <= leverage_limit(leverage)
+        if kept.all():
+            break
+        sample = replace(
+            sample, weights=sample.weights * kept, order=sample.order[kept[sample.order]]
+        )
+    return sample
+
+
+def _leverage(sample: Sample, model: Model) -> FloatArray:
+    """The weight of each row's own outcome in its least-squares prediction from these terms."""
+    rows, weights, width = np.arange(len(sample.y)), sample.weights, len(model.coef)
+    parts = chunks(len(rows), width)
+    information = sum(
+        gram(model.design(sample.columns, rows[part]), weights[part]) for part in parts
+    )
+    bread = inverse(information + 1e-3 * np.eye(width))
+    designs = (model.design(sample.columns, rows[part]) for part in parts)
+    return weights * np.concatenate([np.einsum("ij,ij->j", bread @ d, d) for d in designs])
+
+
+def _is_rare(slots: np.ndarray, weights: FloatArray, size: int) -> np.ndarray:
+    """For each slot, whether one row has more than its share of the weight, or it has none."""
+    heaviest = np.zeros(size)
+    np.maximum.at(heaviest, slots, weights)
+    return (heaviest * MIN_CELL > np.bincount(slots, weights, size) * (1 + 1e-9)) | (heaviest == 0)
+
+
+def _blurred(column: Column, weights: FloatArray) -> Column:
+    return _blur_numbers(column, weights) if column.levels is None else _pool(column, weights)
+
+
+def _pool(column: Column, weights: FloatArray) -> Column:
+    """Rare levels become one unknown level. If that, or missing, is rare, the commonest level."""
+    levels, slots = column.levels or (), level_slots(column, slice(None))
+    is_named = ~_is_rare(slots, weights, len(levels) + 2)[2:]
+    slots = np.concatenate([[0, 1], np.where(is_named, np.cumsum(is_named) + 1, 0)])[slots]
+    size = int(is_named.sum()) + 2
+    slots[_is_rare(slots, weights, size)[slots]] = np.bincount(slots, weights).argmax()
+    names = tuple(level for level, named in zip(levels, is_named, strict=True) if named)
+    return replace(
+        column, values=np.where(slots == 1, np.nan, np.maximum(slots - 2.0, -1)), levels=names
+    )
+
+
+def _blur_numbers(column: Column, weights: FloatArray) -> Column:
+    """A few missing values become the median; a number that few rows vary in, its usual value."""
+    values = column.values
+    is_missing = np.isnan(values)
+    present = values[~is_missing]
+    if len(present) < 2 * MIN_CELL:
+        return replace(column, values=np.zeros(len(values)))
+    # A value that all but a few rows hold is also the median of any dozen of them.
+    usual = np.median(present[: 2 * MIN_CELL + 1])
+    if 0 < np.count_nonzero(present != usual) < MIN_CELL:
+        values = np.where(is_missing, np.nan, usual)
+    if is_missing.any() and _is_rare(1 * is_missing, weights, 2)[1]:
+        values = np.where(is_missing, np.nanmedian(values), values)
+    return column if values is column.values else replace(column, values=values)
