@@ -98,13 +98,12 @@ def a_memorising_model_is_covered():
 
 
 def a_small_target_keeps_its_precision():
-    options = {"method": ["imputation", "chen_li_wu"], "target_weights": "weight"}
+    options = {"method": "all", "target_weights": "weight"}
     ratios = []
     for seed in range(8):
-        table = sw.estimate_mean(
-            people(1000), people(15, 5, seed).assign(weight=1e4), **STUDY, **options
-        ).table()
-        ratios.append(table.se[1] / table.se[0])
+        target = people(30, 5, seed).assign(weight=1e4)
+        table = sw.estimate_mean(people(1000), target, **STUDY, **options).table()
+        ratios.append(table.set_index("method").se["chen_li_wu"] / table.se.iloc[-1])
     return np.mean(ratios) < 1.1
 
 

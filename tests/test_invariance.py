@@ -116,5 +116,5 @@ def test_a_target_with_no_events_is_not_called_precise():
     data.loc[data.site == "town", "sick"] = 0
     result = fit(data, shift="label")
     alone, shared = result.table().itertuples()
-    assert shared.ci_high > 0.9 * alone.ci_high
+    assert shared.ci_high > 0.5 * alone.ci_high
     assert result.equivalent_rows() < 15

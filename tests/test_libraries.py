@@ -131,7 +131,8 @@ from shiftwidgets.runtime.parallel import one_thread
 with one_thread(): pass
 import sklearn.ensemble, threadpoolctl
 with one_thread():
-    print({pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "openmp"})
+    pools = threadpoolctl.threadpool_info()
+print({pool["num_threads"] for pool in pools if pool["user_api"] == "openmp"})
 """
     assert run(script).strip() == "{1}"
 

@@ -144,7 +144,7 @@ def test_only_events_are_refused_and_the_event_is_named(run):
 def test_a_population_with_only_events_is_named_unless_it_is_a_sample_of_cases():
     cases = SOURCE[SOURCE.y == 1].assign(site="b")
     for other in (SOURCE.assign(site="b", y=SOURCE.y.where(SOURCE.y == 1)), cases):
-        with pytest.raises(sw.InputError, match='only events.* in "b"'):
+        with pytest.raises(sw.InputError, match=r'only events.* in "b"'):
             by_risk(pd.concat([SOURCE.assign(site="a"), other]))
     result = by_risk(cases, SOURCE[:400], shift="label")
     assert not result.overlap().poor.any()
@@ -259,7 +259,8 @@ def test_polars_and_arrow_types():
         t.assign(a=pd.to_timedelta(t.a, unit="D").dt.round("us").astype(kind))
         for t in (SOURCE, TARGET)
     ]
-    assert_allclose(figures(by_mean(*timed)), figures(by_mean(SOURCE)), rtol=1e-3)
+    native = [table.astype({"a": "timedelta64[us]"}) for table in timed]
+    assert_allclose(figures(by_mean(*timed)), figures(by_mean(*native)))
 
 
 def test_values_in_place_of_a_name_and_too_many_features_are_refused():
@@ -283,7 +284,9 @@ def test_ordered_groups_tied_scores_and_open_intervals():
     assert_allclose(by_risk(*scored, model="score").calibration().predicted, [0.1, 0.8])
     table = SOURCE.assign(y=COST, low=0.5, high=np.where(SOURCE.a > 0, np.inf, 1))
     found = by_risk(table, table[:300], model=("low", "high"), loss="miscoverage").table()
-    assert found.estimate[0] == pytest.approx(((COST < 0.5) | (COST > table.high))[:300].mean())
+    assert found.estimate[0] == pytest.approx(
+        ((table.y < 0.5) | (table.y > table.high))[:300].mean()
+    )
 
 
 def test_chen_li_wu_needs_a_population_and_all_methods_do_without_it():

@@ -96,7 +96,9 @@ def read_outcome(
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
     is_vetted, all_real = non_answers is not None, non_answers == ()
-    column = read_column(series, as_numbers=not all_real)
+    column = read_column(series, as_numbers=True)
+    if all_real and positive is not None and series.dtype.kind == "O":
+        return _read_classes(series, positive, model_classes, all_real)
     seen = np.sort(pd.unique(column.values[~np.isnan(column.values)]))
     if not len(seen):
         raise InputError(f'outcome: column "{series.name}" is empty in every row.')

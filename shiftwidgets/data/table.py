@@ -5,7 +5,10 @@ from difflib import get_close_matches
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
+from pandas.io.stata import StataMissingValue
 
 from .errors import InputError, listing
 from .text import label_key
@@ -26,7 +29,13 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         raise InputError(f"{name} has several columns named {listing(repeated)}. Rename them.")
     if data.empty:
         raise InputError(f"{name} is empty.")
-    return data.reset_index(drop=True)
+    frame = data.reset_index(drop=True)
+    for name in [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]:
+        if infer_dtype(frame[name]).startswith("mixed"):
+            frame[name] = frame[name].map(
+                lambda cell: None if isinstance(cell, StataMissingValue) else cell
+            )
+    return frame
 
 
 def _as_series(column: nw.Series) -> pd.Series:

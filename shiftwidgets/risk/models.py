@@ -101,9 +101,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def _is_column(model: Any) -> bool:
-    return not (callable(model) or hasattr(model, "predict") or isinstance(model, Mapping)) and (
-        not isinstance(model, list | tuple)
-    )
+    is_model = callable(model) or hasattr(model, "predict") or hasattr(model, "fit")
+    return not is_model and not isinstance(model, Mapping | list | tuple)
 
 
 def _is_column_pair(model: Any) -> bool:

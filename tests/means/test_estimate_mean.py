@@ -57,6 +57,7 @@ def test_a_numeric_outcome_on_any_scale(source, target):
     assert_allclose(figures(scaled)[:, :4] / 1e6, figures(plain)[:, :4], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_intervals_cover():
     """500 draws: a method whose true coverage is 90% passes one time in 40."""
     truth, covered = true_mean(5), []

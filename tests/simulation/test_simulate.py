@@ -67,6 +67,7 @@ def test_a_setting_that_a_scenario_cannot_use_is_refused():
         sw.simulate("label", outcome="y")
 
 
+@pytest.mark.slow
 def test_a_small_version_of_the_validation_benchmark():
     """750 draws in all: a true coverage of 90% passes one time in 300."""
     cells = [

@@ -14,24 +14,36 @@ from ...learning.glm.basis import level_slots
 from ...learning.glm.model import Model
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
-from ..outcome.closing_audit import leverage_limit
 
 _PASSES = 6
 
 
 def fit_to_publish(sample: Sample) -> Sample:
     """The sample with its rare values blurred, and no weight on rows that a fit would follow."""
-    original = sample.columns
+    original, sample = sample.columns, replace(sample, weights=_capped(sample))
     for _ in range(_PASSES):
         sample = replace(sample, columns=[_blurred(c, sample.weights) for c in original])
         leverage = _leverage(sample, sample.default_model)
-        kept = leverage <= leverage_limit(leverage)
+        kept = leverage <= 1 / MIN_CELL + np.median(leverage)
         if kept.all():
             break
         sample = replace(
             sample, weights=sample.weights * kept, order=sample.order[kept[sample.order]]
         )
     return sample
+
+
+def _capped(sample: Sample) -> FloatArray:
+    """The weights, with none so heavy as to carry a level that has enough rows."""
+    weights = sample.weights
+    for column in sample.columns if np.ptp(weights) else ():
+        if column.levels is not None:
+            slots = level_slots(column, slice(None))
+            has_enough = np.bincount(slots)[slots] > MIN_CELL
+            for _ in range(3):
+                others = np.bincount(slots, weights)[slots] - weights
+                weights = np.where(has_enough, np.minimum(weights, others / MIN_CELL), weights)
+    return weights
 
 
 def _leverage(sample: Sample, model: Model) -> FloatArray:

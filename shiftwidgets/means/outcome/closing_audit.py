@@ -34,7 +34,7 @@ _WEAK = 1.0
 _UNEXPLORED = 0.1
 _DOUBT_GRID = np.geomspace(3e-6, 3e-2, 9)
 _ROWS_PER_TERM_FOR_LEVERAGE = 100
-_REWEIGHTINGS = 4
+_REWEIGHTINGS, _MOST_LEVERAGE = 4, 0.85 / MIN_CELL
 _FEW_CLUSTERS = 50
 _MOST_JUMP = 3.0
 
@@ -87,8 +87,27 @@ def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
         for row in sorted({*leading, *grouping})
         if row <= len(basis.numeric) and len(np.unique(linear[row])) > 2
     ]
+    distinct = [pair for pair in distinct if not _has_rare_cell(basis, sample, pair)]
     products = np.array(distinct, dtype=int).reshape(-1, 2)
     return Terms(basis, model.terms, _tails(model, sample), np.array(bent, dtype=int), products)
+
+
+def _has_rare_cell(basis: Basis, sample: Sample, pair: tuple[int, int]) -> bool:
+    """Whether the product of two yes-or-no terms would single out a few rows."""
+    flags = []
+    for row in pair:
+        if row <= len(basis.numeric):
+            values = sample.columns[basis.numeric[row - 1]].values
+            if len(np.unique(values[sample.order[:200]])) > 2:
+                return False
+            flags.append(values == values[sample.order[0]])
+        else:
+            at, level = basis.indicators[row - 1 - len(basis.numeric)]
+            values = sample.columns[at].values
+            flags.append(np.isnan(values) if level < 0 else values == level)
+    first, second, both = map(np.count_nonzero, (*flags, flags[0] & flags[1]))
+    cells = both, first - both, second - both, len(values) - first - second + both
+    return any(0 < count < MIN_CELL for count in cells)
 
 
 def _tails(model: Model, sample: Sample) -> FloatArray:
@@ -142,11 +161,6 @@ def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
     return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
 
 
-def leverage_limit(leverage: FloatArray) -> float:
-    """The most weight that a row's own outcome may have: that in a mean of five, over the usual."""
-    return 1 / MIN_CELL + float(np.median(leverage))
-
-
 def _in_rare_level(sample: Sample) -> BoolArray:
     slots = (
         1 * np.isnan(column.values) if column.levels is None else level_slots(column, slice(None))
@@ -184,7 +198,7 @@ def fit_closing_audit(
         leverage = curvature * np.concatenate(
             [np.einsum("ij,ij->j", bread @ d, d) for d in designs]
         )
-        limit = min(leverage_limit(leverage), 0.9)
+        limit = float(np.clip(3 * np.median(leverage), _MOST_LEVERAGE, 0.9))
         over = leverage > 1.02 * limit
         if over.any() and not publishable:
             # Nothing else speaks for a rare level.
