@@ -10,6 +10,7 @@ from .means.adapter.adapter import Adapter as Adapter
 from .means.api import estimate_mean as estimate_mean
 from .means.result import MeanResult as MeanResult
 from .risk.api import estimate_risk as estimate_risk
+from .risk.each_site import SitesResult as SitesResult
 from .risk.metrics.quantiles import quantile as quantile
 from .risk.result import RiskResult as RiskResult
 from .risk.shift import Shift as Shift

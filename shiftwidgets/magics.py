@@ -24,6 +24,7 @@ _STUDY: dict[str, dict[str, Any]] = {
     "--positive": {"metavar": "LABEL", "help": "the outcome's event label"},
     "--missing": {"nargs": "*", "metavar": "VALUE", "help": "the outcome's values for no answer"},
     "--by": {**_MANY, "help": "columns that define subgroups"},
+    "--spread": {"type": float, "metavar": "SD", "help": "how far sites differ; 0 if not at all"},
     "--cluster": {**_COLUMN, "help": "cluster ids"},
     "--strata": {**_COLUMN, "help": "sampling strata"},
     "--folds": {"metavar": "N", "help": "a number of folds, or a column of fold ids"},
@@ -40,7 +41,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
         {
             "data": {"help": "a table with all populations"},
             "--population": {**_COLUMN, "help": "the column that names each row's population"},
-            "--target": {"metavar": "LABEL", "help": "the target population"},
+            "--target": {"metavar": "LABEL", "help": "the target population, or each"},
             "--model": {**_MANY, "help": "prediction columns, or variables that hold models"},
             "--loss": {**_MANY, "help": "brier, log_loss, error, auc, mean, ... or a variable"},
             "--shift": {**_MANY, "help": "a preset such as covariate, or a variable with a Shift"},
@@ -58,6 +59,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
             "targets": {"nargs": "*", "help": "target tables, or one dict of them"},
             "--method": {**_MANY, "help": "mcboost, ipsw, doubly_robust, ..."},
             "--auditor": {"metavar": "NAME", "help": "ridge, tree, ... or a variable"},
+            "--sites": {**_COLUMN, "help": "each source row's site"},
             "--source-weights": {**_COLUMN, "help": "the source's row weights"},
             "--target-weights": {**_COLUMN, "help": "the targets' row weights"},
             **_STUDY,
@@ -77,6 +79,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
             "--noise": {"type": float, "metavar": "X", "help": "noise in the outcome"},
             "--model-quality": {"type": float, "metavar": "X", "help": "0 is useless, 1 the truth"},
             "--violation": {"type": float, "metavar": "X", "help": "how false the assumption is"},
+            "--spread": {"type": float, "metavar": "SD", "help": "how far the sites differ"},
             "--replicates": {"type": int, "metavar": "N", "help": "simulated data sets"},
             **_SEED,
             **_JOBS,
@@ -84,6 +87,7 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     ),
 }
 _COLUMN_FLAGS = "population outcome features by cluster strata weights loss_column source_weights"
+_COLUMN_FLAGS += " sites"
 _VARIABLE_FLAGS = "loss shift auditor outcome_learner propensity_learner"
 # These keep our meaning even where a user has imported, say, scikit-learn's `log_loss`.
 _OUR_WORDS = "log_loss auc mean error accuracy precision recall specificity f1 brier ridge label"

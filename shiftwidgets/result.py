@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import cloudpickle
 import pandas as pd
 
 from .data import numbers
@@ -25,6 +26,10 @@ class Result(ABC):
     @abstractmethod
     def summary(self) -> str:
         """What the result means, in plain words."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle cannot store a user's lambda, or the functions that combine means.
+        return _restore, (type(self), cloudpickle.dumps(vars(self)))
 
     def for_publication(self) -> Self:
         """This result without the figures that rest on fewer than five rows; pages show this."""
@@ -77,3 +82,9 @@ class Result(ABC):
         )
         notes = [f"{'Warning' if n.serious else 'Note'}: {n}" for n in self.notes[:_MOST_NOTES]]
         return "\n".join([words, "", figures, "", *notes]).strip()
+
+
+def _restore(kind: type[Result], state: bytes) -> Result:
+    result = object.__new__(kind)
+    vars(result).update(cloudpickle.loads(state))
+    return result

@@ -101,7 +101,7 @@ def a_small_target_keeps_its_precision():
     options = {"method": "all", "target_weights": "weight"}
     ratios = []
     for seed in range(8):
-        target = people(30, 5, seed).assign(weight=1e4)
+        target = people(15, 5, seed).assign(weight=1e4)
         table = sw.estimate_mean(people(1000), target, **STUDY, **options).table()
         ratios.append(table.set_index("method").se["chen_li_wu"] / table.se.iloc[-1])
     return np.mean(ratios) < 1.1

@@ -42,7 +42,9 @@ def test_renaming_and_splitting_sources_and_renaming_levels(seed):
         area=data.area.map({"east": "z", "north": "y", "west": "x"}),
     )
     for shift in ("covariate", "label"):
-        assert_same(fit(other, shift=shift), fit(data, shift=shift), 1e-6)
+        assert_same(fit(other, shift=shift, spread=0), fit(data, shift=shift, spread=0), 1e-6)
+        renamed_only = other.assign(site=data.site.replace({"city": "z", "farm": "a"}))
+        assert_same(fit(renamed_only, shift=shift), fit(data, shift=shift), 1e-3)
     source, target = people(800, seed=seed), people(300, 4, seed + 9)
     renamed = [
         t.assign(place=t.place.map({"rural": "c", "town": "b", "urban": "a"}))
@@ -68,7 +70,7 @@ def test_one_weighted_survey_under_many_names(parts):
     split = data.assign(
         site=data.site.where(data.site == "town", (data.index // 15 % parts).astype(str))
     )
-    whole, named = (figures(fit(t, weights="w", loss="mean"))[-1] for t in (data, split))
+    whole, named = (figures(fit(t, weights="w", loss="mean", spread=0))[-1] for t in (data, split))
     assert named[:2] == pytest.approx(whole[:2], abs=0.05 * whole[1])
 
 

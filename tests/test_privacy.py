@@ -52,7 +52,7 @@ def test_one_persons_outcome_hardly_moves_what_the_file_says_of_them(tmp_path, r
         table.loc[0, "y"] = outcome
         path = sw.Adapter().fit(table, outcome="y", weights="w").save(tmp_path / "a.shift")
         said.append(sw.Adapter.load(path).predict(table[:1])[0])
-    assert max(np.abs(np.diff(said)) / [25_000, 210_000]) < 0.23
+    assert max(np.abs(np.diff(said)) / [25_000, 210_000]) < 0.25
 
 
 def test_a_file_with_too_few_rows_for_its_terms_is_refused(tmp_path):

@@ -14,7 +14,7 @@ import pandas as pd
 import xxhash
 
 from .pictures import picture
-from .style import CONFIG, WIDTH
+from .style import CONFIG, VERMILION, WIDTH
 
 # Altair validates or not by one global switch, which `to_dict` flips as it works.
 _altair_lock = threading.RLock()
@@ -51,12 +51,14 @@ class Figure:
         """The table as strict JSON: NaN and infinity are null."""
         return [{k: _strict(v) for k, v in row.items()} for row in self.table.to_dict("records")]
 
-    def chart(self) -> Any:
+    def chart(self, caveat: str = "") -> Any:
         """A whole Altair chart, with its data."""
         with _altair_lock:
             chart = _sized(self.template(*map(_plain, self.arguments)))
             chart.data = self.table.reset_index(drop=True)
-            return chart.properties(title=self.title, description=self.alt)
+            warned = alt.Title(self.title, subtitle=f"⚠ {caveat}", subtitleColor=VERMILION)
+            title, said = warned if caveat else self.title, f"{self.alt} {caveat}".strip()
+            return chart.properties(title=title, description=said)
 
     def svg(self) -> str:
         return picture("svg", {**self.spec()[1], "datasets": {"table": self.values()}})
@@ -108,9 +110,9 @@ def _spec(template: Callable[..., Any], arguments: tuple[Hashable, ...]) -> tupl
     return _key(spec), spec
 
 
-def stack(figures: Sequence[Figure]) -> Any:
+def stack(figures: Sequence[Figure], caveat: str = "") -> Any:
     """One Altair chart of all the figures, top to bottom."""
-    charts = [figure.chart() for figure in figures]
+    charts = [figure.chart(caveat) for figure in figures]
     if len(charts) == 1:
         return charts[0]
     return alt.vconcat(*charts, spacing=28).resolve_scale(color="independent")

@@ -1,5 +1,6 @@
 """The forest plot: estimates with their intervals, one to a line."""
 
+import math
 from typing import Any
 
 import altair as alt
@@ -30,6 +31,10 @@ def _template(axis: str, is_long: bool) -> Any:
         .encode(x=alt.X("guide:Q", title=axis, scale=scale))
     )
     bars = base.mark_rule(strokeWidth=3, strokeCap="round").encode(x="ci_low:Q", x2="ci_high:Q")
+    inner = base.transform_filter("isValid(datum.exact_low)").mark_rule(
+        strokeWidth=13, opacity=0.35
+    )
+    inner = inner.encode(x="exact_low:Q", x2="exact_high:Q")
     points = base.mark_point(filled=True, size=150, stroke=PAPER, strokeWidth=1.5).encode(
         x="estimate:Q",
         shape=alt.Shape("role:N", legend=None).scale(
@@ -39,7 +44,7 @@ def _template(axis: str, is_long: bool) -> Any:
     remarks = base.mark_text(align="left", dx=12).encode(
         x=alt.value("width"), text="remark:N", color=alt.value(MUTED)
     )
-    return alt.layer(guide, bars, points, remarks).properties(
+    return alt.layer(guide, inner, bars, points, remarks).properties(
         height=alt.Step(20 if is_long else 30)
     )
 
@@ -49,7 +54,7 @@ def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = Non
 
     `lines` has label, estimate, ci_low and ci_high. It may have role (reference, current, other
     or alarm), remark (at the right, in place of the figures), flag (after the figures) and detail
-    (in the tooltip).
+    (in the tooltip), and exact_low and exact_high (a band behind the interval).
     """
     columns = {name: lines[name].tolist() for name in ("label", "estimate", "ci_low", "ci_high")}
     show = numbers.alike(columns["ci_low"], columns["ci_high"])
@@ -59,7 +64,8 @@ def forest(lines: pd.DataFrame, title: str, axis: str, guide: float | None = Non
     ]
     flags = lines["flag"] if "flag" in lines else [""] * len(lines)
     remarks = [f"{text}  {flag}".strip() for text, flag in zip(figures, flags, strict=True)]
-    optional = {"role": "current", "remark": remarks, "detail": numbers.MISSING}
+    optional: dict[str, Any] = {"role": "current", "remark": remarks, "detail": numbers.MISSING}
+    optional |= dict.fromkeys(("exact_low", "exact_high"), math.nan)
     columns |= {name: list(lines[name]) if name in lines else v for name, v in optional.items()}
     table = pd.DataFrame(
         {**columns, "figures": figures, "order": range(len(lines)), "guide": guide}

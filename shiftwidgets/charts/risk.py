@@ -15,6 +15,7 @@ from ..risk.events import FoldDone
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
 from . import risk_questions as questions
+from . import sites
 from .figure import Figure
 from .forest import forest
 from .marks import amounts, words
@@ -42,6 +43,8 @@ def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
     title = (
         f"{questions.spoken(loss)}{of} in {result.target}, with {100 * result.level:g}% intervals"
     )
+    if lines["exact_low"].notna().any():
+        title += "; the band is the interval if sites were alike"
     first = lines.iloc[0]
     guide = first["estimate"] if first["shift"] == TARGET_ONLY and len(models) == 1 else None
     return forest(
@@ -203,5 +206,11 @@ CHARTS: dict[str, Any] = {
     "overlap": overlap,
     "folds": folds,
     "groups": groups,
+    "deviations": lambda result, **which: sites.deviations(
+        result.deviations(**which), result.level
+    ),
+    "backtest": lambda result, **which: sites.backtest(
+        result.backtest(**which), which.get("loss") or result.losses[0]
+    ),
     **questions.CHARTS,
 }

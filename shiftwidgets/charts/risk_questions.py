@@ -21,6 +21,7 @@ from .marks import IN_ORDER, amounts, part, words
 from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
 
 _MOST_CELLS = 16
+_BORROWED, _OWN = "with the sources", "own labels alone"
 
 
 def spoken(loss: Any) -> str:
@@ -55,24 +56,41 @@ def comparison(table: pd.DataFrame, new: Any, old: Any, ratio: bool) -> list[Fig
     ]
 
 
-def _calibration_template() -> Any:
+def _calibration_template(has_own: bool) -> Any:
     x = alt.X("predicted:Q", title="mean prediction", scale=alt.Scale(zero=False, padding=12))
     y = alt.Y("observed:Q", title="mean outcome in the target").scale(zero=False, padding=8)
     bins = alt.Chart().encode(
         x=x,
-        tooltip=amounts(predicted="Predicted", observed="Observed")
+        tooltip=amounts(predicted="Predicted", observed="Observed", own="Own labels")
         + words(interval="Interval")
         + amounts(".1%", share="Share of the target"),
     )
+    sources = alt.Scale(domain=[_BORROWED, _OWN], range=[BLUE, ORANGE])
+
+    def series(name: str, value: str, low: str, high: str, offset: int) -> list[Any]:
+        layer = bins.transform_filter(f"isValid(datum.{value})").transform_calculate(
+            series=repr(name)
+        )
+        colour = alt.Color(
+            "series:N", scale=sources, legend=alt.Legend(title=None) if has_own else None
+        )
+        layer = layer.encode(color=colour)
+        shape = "diamond" if offset else "circle"
+        return [
+            layer.mark_rule(strokeWidth=2.5, strokeCap="round", xOffset=offset).encode(
+                y=f"{low}:Q", y2=f"{high}:Q"
+            ),
+            layer.mark_point(size=110, stroke=PAPER, shape=shape, xOffset=offset).encode(
+                y=f"{value}:Q"
+            ),
+        ]
+
+    perfect = alt.Chart().mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
     return alt.layer(
         bins.mark_line(color=BLUE, strokeWidth=1.5).encode(y=y),
-        alt.Chart()
-        .mark_line(color=MUTED, strokeDash=[4, 4], strokeWidth=1)
-        .encode(x=x, y="predicted:Q"),
-        bins.mark_rule(color=BLUE, strokeWidth=2.5, strokeCap="round").encode(
-            y="ci_low:Q", y2="ci_high:Q"
-        ),
-        bins.mark_point(filled=True, color=BLUE, size=110, stroke=PAPER).encode(y=y),
+        perfect.encode(x=x, y="predicted:Q"),
+        *series(_OWN, "own", "own_low", "own_high", 7),
+        *series(_BORROWED, "observed", "ci_low", "ci_high", 0),
     ).properties(height=280)
 
 
@@ -83,7 +101,13 @@ def calibration(table: pd.DataFrame) -> Figure:
     )
     drawn = table.assign(interval=list(map(numbers.interval, table["ci_low"], table["ci_high"])))
     title = f"Calibration of {table['model'].iloc[0]}; the dashed line is perfect"
-    return Figure(_calibration_template, drawn, title, f"Calibration curve: {'; '.join(pairs)}.")
+    return Figure(
+        _calibration_template,
+        drawn,
+        title,
+        f"Calibration curve: {'; '.join(pairs)}.",
+        (bool(table["own"].notna().any()),),
+    )
 
 
 def cells(table: pd.DataFrame) -> Figure:

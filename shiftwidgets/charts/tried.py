@@ -48,9 +48,10 @@ class Tried:
         return [entry.shift for entry in self.entries.values()]
 
     def add(self, result: RiskResult) -> None:
-        rows = [
-            row for row in result.table().to_dict("records") if row.get("group", OVERALL) == OVERALL
-        ]
+        table, exact = result.table(), result.table(exact=True)
+        for end in ("low", "high"):
+            table[f"exact_{end}"] = exact[f"ci_{end}"].where(table["spread"] > 0)
+        rows = [row for row in table.to_dict("records") if row.get("group", OVERALL) == OVERALL]
         sources = [name for name in result.sizes if name != result.target]
         for name, shift in result.shifts.items():
             key = TARGET_ONLY if name == TARGET_ONLY else _key(shift)
@@ -63,9 +64,19 @@ class Tried:
                 label = f"{self.count}. {_sharing(shift, sources)}"
             if any(e.label == label for other, e in self.entries.items() if other != key):
                 label = f"{self.count}. {label}"
-            alarms = {note.kind for note in result.notes if note.shift == name and note.serious}
-            shared = {"label": label, "detail": result.assumptions[name], "key": key}
-            shared["warning"] = ", ".join(_WARNINGS[kind] for kind in _WARNINGS if kind in alarms)
+            kinds = {note.kind for note in result.notes if note.shift == name}
+            serious = any(
+                note.serious and note.kind in _WARNINGS
+                for note in result.notes
+                if note.shift == name
+            )
+            shared = {
+                "label": label,
+                "detail": result.assumptions[name],
+                "key": key,
+                "serious": serious,
+            }
+            shared["warning"] = ", ".join(_WARNINGS[kind] for kind in _WARNINGS if kind in kinds)
             own = [{**row, **shared} for row in rows if row["shift"] == name]
             self.entries[key] = _Entry(shift, label, own)
         present = {TARGET_ONLY, *map(_key, result.shifts.values())}
@@ -80,7 +91,11 @@ class Tried:
         return both
 
 
-_WARNINGS = {Topic.REJECTED: "rejected", Topic.OVERLAP: "poor overlap"}
+_WARNINGS = {
+    Topic.REJECTED: "rejected",
+    Topic.DISAGREEMENT: "sources differ",
+    Topic.OVERLAP: "poor overlap",
+}
 
 
 def lines_of(result: RiskResult, tried: Tried | None) -> pd.DataFrame:
@@ -91,7 +106,7 @@ def lines_of(result: RiskResult, tried: Tried | None) -> pd.DataFrame:
     for key, entry in tried.entries.items():
         for row in entry.rows:
             if key in keys or row["model"] in ("", *result.models[:1]):
-                role = "alarm" if row["warning"] else "current"
+                role = "alarm" if row["serious"] else "current"
                 role = "reference" if key == TARGET_ONLY else role if key in keys else "other"
                 lines.append({**row, "role": role, "is_last": key == keys[-1]})
     return pd.DataFrame(lines).drop(columns="key")

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from ..data.arrays import FloatArray
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
 from . import guards
@@ -10,6 +11,7 @@ from .influence import Expansion, expand
 from .overlap import BlockOverlap
 from .problem import Problem
 from .quantity import Quantity
+from .sites import Sites, sites_of
 
 
 class Engine:
@@ -40,4 +42,14 @@ class Engine:
         )
 
     def uncertainty(self, expansion: Expansion) -> Uncertainty:
+        """If the sources share their blocks exactly."""
         return self.sampling.uncertainty(self.estimate(expansion))
+
+    def sites(
+        self,
+        expansion: Expansion,
+        own_weights: FloatArray | None = None,
+        whole: Sites | None = None,
+    ) -> Sites:
+        """How far the sources differ; `Sites.allow` adds that to an uncertainty."""
+        return sites_of(self.fit, expansion, own_weights, whole)

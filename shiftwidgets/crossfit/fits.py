@@ -8,7 +8,7 @@ With a_k a row's share of block k (its weight, times w_k, over the target's size
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -93,6 +93,23 @@ class CrossFit:
         """Weights that make the rows with a loss resemble the target."""
         shares = np.mean([repeat.shares[-1] for repeat in self.repeats], axis=0)
         return shares if shares.any() else self.row_weights * self.layout.members[-1]
+
+    @cached_property
+    def shared_rows(self) -> dict[int, tuple[IntArray, IntArray]]:
+        """For each block that sources share: their rows in it, and the target's."""
+        return {
+            block: (np.flatnonzero(rows & ~self.in_target), np.flatnonzero(rows & self.in_target))
+            for block, rows in enumerate(self.layout.members)
+            if (rows & ~self.in_target).any()
+        }
+
+    @cached_property
+    def source_counts(self) -> dict[int, int]:
+        sites = self.problem.sites
+        return {
+            block: 1 if sites is None else int(np.count_nonzero(np.bincount(sites[sources])))
+            for block, (sources, _) in self.shared_rows.items()
+        }
 
     def mean_weight(self, block: int) -> FloatArray:
         return np.mean([repeat.weights[block] for repeat in self.repeats], axis=0)

@@ -113,12 +113,16 @@ class Fitting:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All that a fold needs; it travels whole to a worker. `sites` gives each row's population."""
+    """All that a fold needs; it travels whole to a worker.
+
+    `sites` gives each row's population, and `spread` their stated spread, or None to learn it.
+    """
 
     layout: Layout
     sampling: Sampling
     fitting: Fitting
     sites: IntArray | None = None
+    spread: float | None = None
 
     @cached_property
     def n_folds(self) -> int:

@@ -13,7 +13,11 @@ from .errors import InputError, listing
 from .notes import Note, Topic
 from .text import MISSING_WORDS, label_key, spelling
 
-MAX_GROUPS = 200
+MAX_GROUPS, MAX_POPULATIONS = 200, 1000
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = re.compile(rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}[ .,-]*(\d*)")
+_TIME = re.compile(r"(19|20)\d\d(?!\d)")
+_TIME_NAME = re.compile(r"year|quarter|month|week|day|hour|wave|period")
 # Marks beside letters, and markup. Not signs or marks among digits: "A+", "1.5" and "<5" are real.
 _PUNCTUATION = re.compile(r"</?[a-z]+ ?/?>|[*_'\"]|(?<=[^\W\d])(?:[ ./-]+(?=[^\W\d])|[.,;]$)")
 
@@ -70,6 +74,8 @@ def read_labels(
     if most is not None and len(variants) > most:
         raise _too_many(series.name, len(variants), most, role)
     keys = tuple(sorted(variants, key=_natural_order))
+    if keys and all(map(_MONTH.fullmatch, keys)):
+        keys = tuple(sorted(keys, key=_month_order))
     if is_category and series.cat.ordered:
         keys = tuple(sorted(keys, key=lambda key: series.cat.categories.get_loc(variants[key][0])))
     position = {key: at for at, key in enumerate(keys)}
@@ -113,6 +119,19 @@ def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) ->
 def _natural_order(key: str) -> tuple[list[str], str]:
     """Ward 2 before ward 10."""
     return [part.zfill(24) if part.isdecimal() else part for part in re.split(r"(\d+)", key)], key
+
+
+def _month_order(key: str) -> tuple[str, int]:
+    return "".join(filter(str.isdecimal, key)), _MONTHS.index(key[:3])
+
+
+def is_in_order(series: pd.Series, labels: Labels) -> bool:
+    """Whether the labels' order means something, as that of months and years does."""
+    return bool(
+        (isinstance(series.dtype, pd.CategoricalDtype) and series.cat.ordered)
+        or all(_MONTH.fullmatch(key) or _TIME.match(key) for key in labels.keys)
+        or _TIME_NAME.search(label_key(series.name))
+    )
 
 
 def _display(value: object) -> str:

@@ -37,6 +37,14 @@ def read_missing(frame: pd.DataFrame, missing: Any, outcome: Hashable) -> NonAns
     }
 
 
+def vetted_like(missing: Any) -> list[Any]:
+    """The `missing` for a part of a table that was checked and emptied whole.
+
+    A small part may look odd by chance, and must not be refused for it.
+    """
+    return [] if isinstance(missing, list | tuple) and not missing else [np.nan]
+
+
 def emptied(frame: pd.DataFrame, non_answers: NonAnswers) -> pd.DataFrame:
     """The table with those values missing, in the columns that it has."""
     keys = {label_key(name): values for name, values in non_answers.items() if values}
@@ -63,7 +71,8 @@ def suspect_labels(names: Sequence[str], event: Any) -> list[str]:
 def suspect_numbers(values: FloatArray) -> list[float]:
     """The outermost values, if they stand apart from the rest as codes such as 9 or -200 do."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    return [*_apart(distinct, counts), *_apart(distinct[::-1], counts[::-1])]
+    with np.errstate(over="ignore"):
+        return [*_apart(distinct, counts), *_apart(distinct[::-1], counts[::-1])]
 
 
 def _apart(distinct: FloatArray, counts: Any) -> list[float]:

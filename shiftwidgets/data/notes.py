@@ -27,6 +27,7 @@ class Topic(StrEnum):
     UNUSED = auto()
     UNDEFINED = auto()
     REJECTED = auto()
+    DISAGREEMENT = auto()
     NO_TEST = auto()
     WITHHELD = auto()
     ADVICE = auto()

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import pandas as pd
 from pandas.api import types
 
-from .labels import MAX_GROUPS
+from .labels import MAX_POPULATIONS
 from .text import label_key, parse_dates, parse_numbers
 
 _ID_NAME = re.compile(r"(.*[ _.])?(id|seqn|mrn)|index|row ?(name|number)?s?|unnamed: \d+")
@@ -37,7 +37,11 @@ def is_identifier(series: pd.Series) -> bool:
 
 def population_candidates(frame: pd.DataFrame) -> list[Hashable]:
     """Columns with few enough values to name populations, the likeliest first."""
-    few = [name for name in frame if 2 <= _distinct(frame[name]) <= min(MAX_GROUPS, len(frame) / 3)]
+    few = [
+        name
+        for name in frame
+        if 2 <= _distinct(frame[name]) <= min(MAX_POPULATIONS, len(frame) / 3)
+    ]
     return sorted(
         few,
         key=lambda name: (

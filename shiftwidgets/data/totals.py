@@ -14,6 +14,7 @@ _COLUMNS_CHECKED = 12
 _LEAST_ROWS = 10
 
 
+@np.errstate(over="ignore")
 def refuse_total_row(frame: pd.DataFrame) -> None:
     """Refuse a row that is the sum of the others in two columns, or in one if it says so.
 

@@ -29,13 +29,18 @@ class Uncertainty:
     def se(self) -> float:
         return math.sqrt(self.variance)
 
-    def interval(self, level: float) -> tuple[float, float]:
+    def reach(self, level: float) -> tuple[float, float]:
+        """How far the interval runs down and up, bounds aside."""
         critical = float(stdtrit(self.df, (1 + level) / 2)) ** 2
         critical /= 1 + critical * self.bend
         down, up = (
             critical * slope / 2 + math.sqrt((critical * slope / 2) ** 2 + critical * self.variance)
             for slope in (self.slope_down, self.slope_up)
         )
+        return down, up
+
+    def interval(self, level: float) -> tuple[float, float]:
+        down, up = self.reach(level)
         return max(self.value - down, self.bounds[0]), min(self.value + up, self.bounds[1])
 
     def figures(self, level: float) -> tuple[float, float, float, float]:

@@ -30,6 +30,8 @@ def estimate_mean(
     folds: Any = None,
     positive: Any = None,
     missing: Any = None,
+    sites: Any = None,
+    spread: float | str = "auto",
     level: float = 0.95,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -80,6 +82,11 @@ def estimate_mean(
     missing : list, or dict of lists by column, optional
         Values that mean "no answer", in every table; a list is the outcome's. `[]` says that every
         value is real.
+    sites : column, optional
+        Each source row's hospital, state or year. Every target is then taken for one more such
+        site, and its interval allows for how far they differ.
+    spread : "auto" or float, default "auto"
+        That spread, if it is known: a standard deviation on the outcome's scale. 0 allows for none.
     level : float, default 0.95
         The confidence level.
     random_state : int, default 0

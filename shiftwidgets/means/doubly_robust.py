@@ -1,5 +1,7 @@
 """The doubly robust mean: the cross-fit engine under covariate shift, with no target outcomes."""
 
+import math
+
 import numpy as np
 
 from ..crossfit.engine import Engine
@@ -33,9 +35,13 @@ def doubly_robust(comparison: Comparison) -> Finding:
         n_jobs=fits.n_jobs,
         cache=fits.cache,
     )
-    engine = Engine(Problem(layout, comparison.sampling(target.groups[0]), fitting))
+    sites, sampling = fits.source.sites, comparison.sampling(target.groups[0])
+    if sites is not None:
+        sites = np.append(sites, np.full(len(target.survey.rows), sites.max() + 1))
+    engine = Engine(Problem(layout, sampling, fitting, sites, fits.source.spread))
     mean = outcome_mean(outcome)
     engine.fit.fit(engine.fit.terms(mean))
+    whole = engine.sites(engine.expand(mean)) if source.sites else None
     weights, (overlap,) = engine.fit.pilot()[: len(sample.y)], engine.overlaps
 
     def estimate(group: TargetGroup) -> GroupEstimate:
@@ -45,9 +51,13 @@ def doubly_robust(comparison: Comparison) -> Finding:
         if group.at is not None:
             both = Labels(source.fields[group.at].name, np.append(members, group.members), (), ())
             within = Group(group.label, both, True)
-        found = engine.uncertainty(engine.expand(mean.within(within)))
+        expansion, spread = engine.expand(mean.within(within)), math.nan
+        found = engine.uncertainty(expansion)
+        if whole is not None:
+            own = whole if within is None else engine.sites(expansion, whole=whole)
+            found, spread = own.allow(found), own.spread
         rows = effective_size(weights * members)
-        return GroupEstimate.of(group.label, found, rows, overlap.uncovered(within), source)
+        return GroupEstimate.of(group.label, found, rows, overlap.uncovered(within), source, spread)
 
     return Finding([estimate(group) for group in target.groups], weights)
 

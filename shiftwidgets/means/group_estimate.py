@@ -1,5 +1,6 @@
 """One row of a result: a method's estimate for one group of one target."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +21,26 @@ class GroupEstimate:
     uncertainty: Uncertainty | None
     overlap: Overlap
     lack: Caution | None = None
+    spread: float = math.nan
 
     @classmethod
     def of(
-        cls, group: str, found: Uncertainty, rows: float, uncovered: Uncovered, source: Description
+        cls,
+        group: str,
+        found: Uncertainty,
+        rows: float,
+        uncovered: Uncovered,
+        source: Description,
+        spread: float | None = None,
     ) -> "GroupEstimate":
-        """`rows` is the source's effective size, in which an uncovered share counts as one row."""
+        """`rows` is the source's effective size, in which an uncovered share counts as one row.
+
+        The source's spread between sites is added, unless `found` already allows for a `spread`.
+        """
+        if spread is None:
+            found, spread = source.sites.allow(found) if source.sites else (found, math.nan)
         effective_n = 1 / (1 / rows + uncovered.share**2)
-        return cls(group, found, Overlap(uncovered, source.rows, effective_n))
+        return cls(group, found, Overlap(uncovered, source.rows, effective_n), spread=spread)
 
     @classmethod
     def lacking(cls, group: str, rows: float, lack: Caution) -> "GroupEstimate":

@@ -1,5 +1,6 @@
 """Estimates of target means, with their diagnostics."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -81,6 +82,7 @@ class MeanResult(Result):
             `target`, `group`, `method`, `estimate`, `se`, `ci_low`, `ci_high`, `effective_n`
             (the source rows that the estimate is worth), `observed` and `error` where a target
             holds the outcome, and `note`, which says where the source does not cover the group.
+            With `sites` or `spread`, also `spread` and `p_sources`, the test that the sites agree.
         """
         rows = []
         for name, method, each in self.estimates():
@@ -94,6 +96,9 @@ class MeanResult(Result):
             )
             rows.append((name, each.group, method, *figures, *rest))
         columns = dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True))
+        if self.source.sites is not None:
+            columns["spread"] = tuple(each.spread for *_, each in self.estimates())
+            columns["p_sources"] = (self.source.sites.p_value,) * len(rows)
         if not any(target.observed for target in self.targets.values()):
             del columns["observed"], columns["error"]
         return pd.DataFrame(columns)
@@ -176,4 +181,17 @@ class MeanResult(Result):
         if len(overall) == 1:
             figures = numbers.with_interval(low.estimate, low.ci_low, low.ci_high, self.level)
             found = f"in {low.target} is {figures}"
-        return f"{subject} {found}; it is {show(self.source.mean)} in the source."
+        return (
+            f"{subject} {found}; it is {show(self.source.mean)} in the source. {self._on_sites()}"
+        )
+
+    def _on_sites(self) -> str:
+        sites = self.source.sites
+        if sites is None or (sites.spread is None and sites.count < 2):
+            return "Nothing in the source shows how far sites differ, so no interval allows for it."
+        text = f"The intervals allow for {'a' if sites.spread else 'no'} spread between sites."
+        if math.isnan(sites.p_value):
+            return text
+        verdict = "disagree" if sites.p_value < 1 - self.level else "do not clearly differ"
+        p = numbers.p_phrase(sites.p_value)
+        return f"The source's {sites.count:,} sites {verdict} ({p}). {text}"

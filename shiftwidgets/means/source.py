@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.arrays import IntArray
 from ..data.columns import Column, read_column
 from ..data.errors import InputError
 from ..data.features import choose_features, refuse_reserved
-from ..data.labels import MAX_GROUPS, read_labels
+from ..data.labels import MAX_GROUPS, MAX_POPULATIONS, read_labels
 from ..data.missing import NonAnswers, emptied, read_missing
 from ..data.notes import Note
 from ..data.outcome import Outcome, read_outcome
 from ..data.schema import Field, schema_of
+from ..data.site_columns import names_sites, site_columns_note
 from ..data.survey import (
     Survey,
     SurveyColumns,
@@ -26,10 +28,12 @@ from ..data.survey import (
     read_survey,
 )
 from ..data.table import column_if_present, find_column, find_columns
+from ..inference.spread import check_spread
 from ..learning.folds import shuffled_order
 from ..learning.pretrained import INITIAL, Pretrained, is_frozen
 from ..learning.sample import Sample
 from .adapter.disclosure import fit_to_publish
+from .site_spread import SiteSpread
 
 MIN_SOURCE_ROWS = 10
 
@@ -48,6 +52,7 @@ class Description:
     words: tuple[str, ...] = ()
     non_answers: NonAnswers = field(default_factory=dict)
     pretrained: Pretrained | None = None
+    sites: SiteSpread | None = None
 
     @property
     def binary(self) -> bool:
@@ -74,6 +79,8 @@ class Source:
     survey: Survey
     by: tuple[int, ...]
     notes: list[Note]
+    sites: IntArray | None
+    spread: float | None
 
 
 def read_source(
@@ -89,6 +96,8 @@ def read_source(
     publishable: bool = False,
     missing: Any,
     learner: Any,
+    sites: Any,
+    spread: Any,
     target_weights: Hashable = None,
 ) -> Source:
     name = find_column(frame, outcome, "outcome")
@@ -96,6 +105,11 @@ def read_source(
     frame = emptied(frame, non_answers)
     roles = {column_if_present(frame, target_weights, "target_weights"): "target weights"}
     roles |= design.roles(frame) | {name: "outcome"}
+    stated, site_column = (
+        check_spread(spread),
+        None if sites is None else find_column(frame, sites, "sites"),
+    )
+    roles.setdefault(site_column, "sites")
     groups = find_columns(frame, by, "by")
     refuse_reserved(groups, roles, "by")
     read = read_outcome(frame[name], positive, non_answers=non_answers.get(name))
@@ -107,6 +121,14 @@ def read_source(
         check_clusters(int(survey.clusters.max()) + 1, "the source")
     column_of = cache(lambda feature: read_column(frame[feature]))
     names, constants, notes = choose_features(frame, features, roles, read, column_of)
+    codes = None if site_column is None else _read_sites(frame[site_column])
+    if codes is not None and stated is None:
+        no_target = np.zeros(len(codes), dtype=bool)
+        if hiding := [
+            n for n in names if n not in groups and names_sites(column_of(n), codes, no_target)
+        ]:
+            names = [name for name in names if name not in hiding]
+            notes.append(site_columns_note(hiding))
     names = list(dict.fromkeys([*names, *groups]))
     constants = [constant for constant in constants if constant not in names]
     if not names and not constants:
@@ -141,7 +163,19 @@ def read_source(
     about = Description(
         name, read.classes, read.bounds, fields, *figures, read.words, non_answers, pretrained
     )
-    return Source(about, sample, survey, tuple(map(names.index, groups)), notes)
+    if codes is not None or stated:
+        about = replace(about, sites=SiteSpread.of(sample, codes, stated))
+    return Source(about, sample, survey, tuple(map(names.index, groups)), notes, codes, stated)
+
+
+def _read_sites(series: pd.Series) -> IntArray:
+    codes = read_labels(series, MAX_POPULATIONS, "sites").codes
+    if empty := np.count_nonzero(codes < 0):
+        raise InputError(
+            f'sites: column "{series.name}" is empty in {empty:,} labelled rows of the source. '
+            "Fill them in, or drop those rows."
+        )
+    return codes
 
 
 def _check_outcome(outcome: Outcome) -> None:

@@ -33,6 +33,7 @@ _ROWS_WORTH_THREADS = 20_000
 class MeanStudy:
     """The arguments are those of `estimate_mean` that bear on the source's fits."""
 
+    @one_thread()
     def __init__(
         self,
         source: Any,
@@ -49,6 +50,8 @@ class MeanStudy:
         folds: Any = None,
         positive: Any = None,
         missing: Any = None,
+        sites: Any = None,
+        spread: Any = "auto",
         random_state: int = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -72,6 +75,8 @@ class MeanStudy:
             positive=positive,
             missing=merged["missing"],
             learner=merged["outcome_learner"],
+            sites=sites,
+            spread=spread,
             folds=count,
             seed=seed,
             target_weights=target_weights,

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
 
 from ..crossfit.engine import Engine
+from ..crossfit.fits import Linearised, Term
 from ..crossfit.influence import expand
-from ..crossfit.quantity import Metric, Quantity
+from ..crossfit.quantity import Loss, Metric, Quantity, contrast, mean_of, outcome_mean
+from ..crossfit.sites import Sites
 from ..data import numbers
 from ..data.errors import first_few
 from ..data.groups import OVERALL, Group
 from ..data.notes import Note, Topic
 from ..inference.intervals import Uncertainty
-from ..inference.multiplicity import holm
+from ..inference.spread import AcrossSites
 from .events import FoldRecord, FoldReporter
 from .question import Question
 from .sample import MIN_TARGET_UNITS
@@ -34,10 +36,15 @@ SPOKEN = {
     "absolute_error": "mean absolute error",
 }
 
+Key = tuple[Metric, Group | None]
+
 
 @dataclass(frozen=True)
 class Reading:
-    """A quantity's figures in one grid; NaN where the data cannot give them."""
+    """A quantity's figures in one grid; NaN where the data cannot give them.
+
+    Where they allow for a spread between `sites`, `exact` holds those that do not.
+    """
 
     estimate: float
     se: float = math.nan
@@ -45,6 +52,8 @@ class Reading:
     ci_high: float = math.nan
     uncertainty: Uncertainty | None = None
     test: Test | None = None
+    sites: Sites | None = None
+    exact: Reading | None = None
 
     @property
     def figures(self) -> dict[str, float]:
@@ -79,16 +88,42 @@ class Analysis:
             return fit.pilot()
 
         groups: list[Group | None] = [None, *question.groups]
-        self.quantities: dict[tuple[Metric, Group | None], Quantity] = {
+        self.quantities: dict[Key, Quantity] = {
             (metric, group): metric.build(_within(pilot, group)).within(group)
             for metric in question.metrics
             for group in groups
         }
+        self._level = _outcome_level(question) if self.shares_rows else None
+        if baseline is None and max(fit.source_counts.values(), default=0) < 2:
+            self._level = None
         self._fit_folds(reporter)
         if baseline is not None:
             # The tests need these from the baseline too, and one pass over its folds fits them all.
-            baseline.fit.fit([t for each in self.quantities.values() for t in fit.terms(each)])
-        self.readings = {key: self.read(quantity) for key, quantity in self.quantities.items()}
+            baseline.fit.fit(self._terms)
+        # A loss can be blind to a difference in the outcome's level, so that is always read.
+        self.outcome_reading: Reading | None = None
+        asked = [q for (m, group), q in self.quantities.items() if m.name == "mean" and not group]
+        mean = self._level or next(iter(asked), None)
+        self.outcome_reading = self.read(mean) if mean else None
+        self.readings: dict[Key, Reading] = {}
+        for (metric, group), quantity in self.quantities.items():
+            whole = self.readings[metric, None] if group else None
+            known = self.outcome_reading if quantity is mean else None
+            self.readings[metric, group] = known or self.read(quantity, whole=whole)
+        self._move_folds(next(iter(self.readings.values())))
+
+    def _move_folds(self, watched: Reading) -> None:
+        """The spread is known only after the last fold, and then moves them all alike."""
+        move = watched.estimate - (watched.exact or watched).estimate
+        self.folds = [
+            (repeat, fold, value and value + move, running and running + move)
+            for repeat, fold, value, running in self.folds
+        ]
+
+    @property
+    def _terms(self) -> list[Term]:
+        wanted = [*self.quantities.values(), *([self._level] if self._level else [])]
+        return [term for quantity in wanted for term in self.fit.terms(quantity)]
 
     def _fit_folds(self, reporter: FoldReporter) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))
@@ -105,31 +140,68 @@ class Analysis:
             self.folds.append((repeat, fold, value(sums[-1]), value(np.sum(sums, axis=0))))
             reporter.fold(self.folds[-1])
 
-        fit.fit([term for each in self.quantities.values() for term in fit.terms(each)], on_fold)
+        fit.fit(self._terms, on_fold)
 
-    def read(self, quantity: Quantity, level: float | None = None, test: bool = True) -> Reading:
-        fit, level = self.fit, level or self.level
+    def read(
+        self,
+        quantity: Quantity,
+        level: float | None = None,
+        test: bool = True,
+        whole: Reading | None = None,
+    ) -> Reading:
+        """The spread in the outcome's mean informs a loss's, and that of the `whole` a group's."""
+        fit, base, level = self.fit, self.baseline, level or self.level
         linear = fit.linearise(quantity)
         if math.isnan(linear.value):
             return Reading(math.nan)
         if not self._has_enough(quantity.group):
-            value = min(max(linear.value, quantity.bounds[0]), quantity.bounds[1])
-            return Reading(
-                value, math.nan, _finite(quantity.bounds[0]), _finite(quantity.bounds[1])
-            )
+            low, high = quantity.bounds
+            return Reading(min(max(linear.value, low), high), math.nan, _finite(low), _finite(high))
         expansion = expand(fit, linear)
         error = self.engine.uncertainty(expansion)
-        _, se, low, high = error.figures(level)
-        if quantity.limits is not None:
-            low, high = map(_finite, quantity.limits(linear.means, error, level))
-            implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
-            se = implied if math.isfinite(implied) else se
-        found = None
-        base = self.baseline
-        if test and base is not None and self.shares_rows and base._has_enough(quantity.group):
+        exact = _reading(linear, error, level)
+        if not self.shares_rows:
+            return exact
+        own_weights, like = base.fit.shares[-1] if base else None, whole or self.outcome_reading
+        sites = self.engine.sites(expansion, own_weights, like.sites if like else None)
+        allows = any(each.spread for each in sites.blocks)
+        is_linear = len(linear.terms) == 1
+        found, curvature = None, 0.0
+        if (
+            base is not None
+            and base._has_enough(quantity.group)
+            and (test or (allows and not is_linear))
+        ):
             alone = expand(base.fit, linear)
-            found = specification_test(fit, expansion, alone, abs(error.value) + se)
-        return Reading(error.value, float(se), float(low), float(high), error, found)
+            found = specification_test(fit, expansion, alone, abs(exact.estimate) + exact.se)
+            if allows and not is_linear:
+                own = base.fit.linearise(quantity).value
+                curvature = float(np.nan_to_num(own - linear.value + found.bias.value))
+        if not allows:
+            return replace(exact, test=found, sites=sites)
+        allowed = _reading(linear, sites.allow(error, curvature), level)
+        return replace(allowed, test=found, sites=sites, exact=exact)
+
+    def read_contrast(
+        self, first: Key, second: Key, log_ratio: bool = False, level: float | None = None
+    ) -> Reading:
+        """Its estimate is that of the two readings, though each leans on the sources in its own
+        degree; its interval rests on the spread of the contrast itself."""
+        quantity = contrast(self.quantities[first], self.quantities[second], log_ratio=log_ratio)
+        found = self.read(quantity, level, test=False)
+        ends = np.array([self.readings[key].estimate for key in (first, second)])
+        if not isinstance(found.uncertainty, AcrossSites) or (log_ratio and ends.min() <= 0):
+            return found
+        error = found.uncertainty.about(float(np.subtract(*(np.log(ends) if log_ratio else ends))))
+        return Reading(*error.figures(level or self.level), error)
+
+    def p_sources(self, reading: Reading) -> float:
+        """Whether the sources agree, in this quantity and in the outcome's mean (Bonferroni)."""
+        both = (
+            each.sites.p_value for each in (reading, self.outcome_reading) if each and each.sites
+        )
+        distinct = {round(p, 12) or p for p in both if not math.isnan(p)}
+        return min(len(distinct) * min(distinct), 1.0) if distinct else math.nan
 
     def _has_enough(self, group: Group | None) -> bool:
         if group is None:
@@ -152,22 +224,70 @@ class Analysis:
                 "target has too few rows, events or predicted events for a full interval."
             )
             notes.append(Note(Topic.UNDEFINED, text, serious=True))
-        tests = {key: reading.test for key, reading in self.readings.items() if reading.test}
-        if tests:
-            adjusted = holm(np.array([test.p_value for test in tests.values()]))
-            if adjusted.min() < 1 - self.level:
-                notes.append(self._rejection(*list(tests.items())[adjusted.argmin()], len(tests)))
+        return notes + self.rejections
+
+    @cached_property
+    def rejections(self) -> list[Note]:
+        """A note for each of the two tests that rejects, allowing for how many were made."""
+        named = {describe(key): reading for key, reading in self.readings.items()}
+        if self._level is not None and self.outcome_reading is not None:
+            named["the outcome's mean"] = self.outcome_reading
+        notes, allows = [], any(reading.exact for reading in self.readings.values())
+        tests = {name: reading.test for name, reading in named.items() if reading.test}
+        if name := _worst({name: test.p_value for name, test in tests.items()}, self.level):
+            evidence = numbers.p_phrase(tests[name].p_value) + (
+                f" for {name}" if len(tests) > 1 else ""
+            )
+            text = (
+                f"The test rejects this assumption ({evidence}): with exact sharing the estimate "
+                f"differs from target-only by {numbers.number(tests[name].bias.value)}"
+            )
+            text += ". The one shown allows for a spread." if allows else ", so it may be biased."
+            if any(not prediction.trained_here for prediction in self.question.predictions):
+                text += " A model that was trained on these source rows would also cause this."
+            notes.append(Note(Topic.REJECTED, text, serious=True))
+        between = {name: reading.sites.p_value for name, reading in named.items() if reading.sites}
+        if name := _worst(between, self.level):
+            evidence = f"{numbers.p_phrase(between[name])} for {name}"
+            result = (
+                "and the intervals allow for it" if allows else "so the intervals are too narrow"
+            )
+            text = f"The sources disagree among themselves ({evidence}), {result}."
+            notes.append(Note(Topic.DISAGREEMENT, text, serious=not allows))
         return notes
 
-    def _rejection(self, key: tuple[Metric, Group | None], test: Test, count: int) -> Note:
-        text = (
-            f"The test rejects this assumption ({numbers.p_phrase(test.p_value)}"
-            f"{f' for {describe(key)}' if count > 1 else ''}): the estimate differs from "
-            f"target-only by {numbers.number(test.bias.value)}, so it may be biased."
+
+def _worst(p_values: dict[str, float], level: float) -> str | None:
+    """The test with the smallest p-value, if that is significant among them all."""
+    known = {name: p for name, p in p_values.items() if not math.isnan(p)}
+    worst = min(known, key=known.__getitem__, default=None)
+    return worst if worst and known[worst] * len(known) < 1 - level else None
+
+
+def _outcome_level(question: Question) -> Quantity | None:
+    """The outcome's mean, or the share of its commonest class, unless that is asked for already."""
+    outcome = question.outcome
+    if outcome is None or (
+        question.stored_loss is None and any(m.name == "mean" for m in question.metrics)
+    ):
+        return None
+    if outcome.kind != "multiclass":
+        return outcome_mean(outcome)
+    commonest = np.bincount(outcome.values[question.labelled].astype(int)).argmax()
+    return mean_of(Loss(1.0 * (outcome.values == commonest), is_indicator=True), (0.0, 1.0))
+
+
+def _reading(linear: Linearised, error: Uncertainty, level: float) -> Reading:
+    value, se, low, high = error.figures(level)
+    if (limits := linear.quantity.limits) is not None:
+        floor, ceiling = linear.quantity.bounds
+        moved = np.add(
+            limits(linear.means, error, level), value - np.clip(linear.value, floor, ceiling)
         )
-        if any(not prediction.trained_here for prediction in self.question.predictions):
-            text += " A model that was trained on these source rows would also cause this."
-        return Note(Topic.REJECTED, text, serious=True)
+        low, high = map(_finite, moved.clip(floor, ceiling))
+        implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
+        se = implied if math.isfinite(implied) else se
+    return Reading(value, float(se), float(low), float(high), error)
 
 
 def _within(pilot: Callable[[], np.ndarray], group: Group | None) -> Callable[[], np.ndarray]:
@@ -182,7 +302,7 @@ def group_name(group: Group | None) -> str:
     return OVERALL if group is None else group.name
 
 
-def describe(key: tuple[Metric, Group | None]) -> str:
+def describe(key: Key) -> str:
     metric, group = key
     model = f" of {metric.model}" if metric.model else ""
     return f"{SPOKEN.get(metric.name, metric.name)}{model}{f' in {group.name}' if group else ''}"

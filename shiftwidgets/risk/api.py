@@ -7,6 +7,7 @@ from ..data.notes import warn_of
 from ..data.table import as_frame, as_list
 from ..data.text import label_key
 from ..runtime.progress import Listener, listening
+from .each_site import SitesResult, is_several
 from .result import RiskResult
 from .shift import Shift
 from .study import Study
@@ -25,6 +26,7 @@ def estimate_risk(
     loss_column: Hashable | None = None,
     positive: Any = None,
     missing: Any = None,
+    spread: float | str = "auto",
     folds: Any = 5,
     repeats: int = 1,
     outcome_learner: Any = None,
@@ -38,7 +40,7 @@ def estimate_risk(
     random_state: Any = 0,
     n_jobs: int | None = None,
     progress: bool | Listener | None = None,
-) -> RiskResult:
+) -> RiskResult | Any:
     """Estimate a model's risk in a target population, with help from related sources.
 
     Parameters
@@ -46,7 +48,8 @@ def estimate_risk(
     data
         One pandas, Polars or Arrow table with the rows of all populations.
     population, target
-        The column that names each row's population, and the target's value in it.
+        The column that names each row's population, and the target's value in it. A list of
+        targets, or "each", takes each in turn, and gives a `SitesResult`.
     shift
         What is assumed: "covariate", "label", "feature_concept", "label_concept", a `Shift`,
         or a list of these.
@@ -72,6 +75,9 @@ def estimate_risk(
     missing
         The outcome's values that mean "no answer", or a dict of such lists by column. `[]` says
         that every value is real.
+    spread
+        How far the sources that share a block differ. "auto" learns it from two or more of them.
+        A number states it, as a standard deviation on the metric's scale; 0 is exact sharing.
     folds, repeats
         The number of folds (or a column of fold ids), and how many splits to average over.
     outcome_learner, propensity_learner
@@ -106,9 +112,11 @@ def estimate_risk(
     shifts, frame = as_list(shift), as_frame(data)
     if features is None and shifts and all(isinstance(each, Shift) for each in shifts):
         keywords["features"] = features_in(shifts, frame, [outcome, loss_column])
-    study = Study(frame, **keywords)
     with listening(progress) as listener:
-        result = RiskResult(study, shifts, listener)
+        if is_several(frame, population, target):
+            result: Any = SitesResult(frame, shifts, keywords, listener)
+        else:
+            result = RiskResult(Study(frame, **keywords), shifts, listener)
     warn_of(result.notes)
     return result
 

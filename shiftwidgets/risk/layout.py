@@ -1,5 +1,7 @@
 """A grid as the estimator sees it, once every way in which it could mislead is refused."""
 
+from collections.abc import Collection, Hashable
+
 import numpy as np
 
 from ..crossfit.problem import Layout
@@ -9,7 +11,8 @@ from ..data.outcome import refuse_only_events
 from .grid import Block, Grid
 
 
-def layout_of(grid: Grid) -> Layout:
+def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> Layout:
+    """The features `left_out` stay in the grid, but enter no fit."""
     question, sample = grid.question, grid.question.sample
     blocks = [block for block in grid.blocks if not block.is_empty]
     _check_contents(grid, blocks)
@@ -31,7 +34,7 @@ def layout_of(grid: Grid) -> Layout:
     ]
     columns = []
     for block in blocks:
-        own = [sample.column(name) for name in grid.features_of(block)]
+        own = [sample.column(name) for name in grid.features_of(block) if name not in left_out]
         own += [column for p in block.predictions if p in usable for column in p.columns]
         if block.holds_outcome and question.outcome is not None:
             own.append(question.outcome.column)

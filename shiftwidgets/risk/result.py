@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -16,13 +15,19 @@ from ..data.errors import InputError, check_choice, first_few, listing
 from ..data.groups import MIN_CELL, too_small, withheld_note
 from ..data.notes import Note, Topic
 from ..result import Result
-from ..runtime.progress import Listener, ignore
-from .analysis import Analysis, Reading, group_name
+from ..runtime.progress import Listener, ignore, listening
+from .analysis import Analysis, group_name
 from .followup import comparison, diagnostics, fragility, planning
+from .followup.backtest import backtest
 from .grid import Grid
 from .shift import PRESETS, TARGET_ONLY, Shift
 from .study import Study
 from .wording import summary_of
+
+_CAVEATS = {
+    Topic.REJECTED: "the target differs from its sources",
+    Topic.DISAGREEMENT: "the sources differ from each other",
+}
 
 
 class RiskResult(Result):
@@ -81,25 +86,27 @@ class RiskResult(Result):
             notes.append(Note(Topic.NO_TEST, text))
         return notes
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Plain pickle cannot store a user's lambda, or the functions that combine means.
-        return _restore, (cloudpickle.dumps(self.__dict__),)
-
-    def table(self) -> pd.DataFrame:
+    def table(self, *, exact: bool = False) -> pd.DataFrame:
         """A row for each grid, model, loss and group.
 
         `gain` is one minus the ratio of the variance to target-only's. `z` and `p_value` test the
-        grid against target-only, and are empty where there is no test.
+        grid against target-only, and `p_sources` its sources against each other; each is empty
+        where there is no test. `spread` is the standard deviation of the sources' deviations that
+        the row allows for. With `exact`, the figures are those for exact sharing.
         """
-        alone = self.analyses.get(TARGET_ONLY)
-        rows = [
-            self._row(
-                name, key[0], key[1], **_figures(reading, alone.readings[key] if alone else None)
-            )
-            for name, analysis in self.analyses.items()
-            for key, reading in analysis.readings.items()
-            if key[1] is None or key[1].name in self.groups
-        ]
+        alone, rows = self.analyses.get(TARGET_ONLY), []
+        for name, analysis in self.analyses.items():
+            for (metric, group), reading in analysis.readings.items():
+                if group is None or group.name in self.groups:
+                    shown = (exact and reading.exact) or reading
+                    figures = {
+                        "gain": shown.gain_over(alone.readings[metric, group] if alone else None),
+                        "z": reading.test.z if reading.test else math.nan,
+                        "p_value": reading.p_value,
+                        "spread": reading.sites.spread if reading.sites else math.nan,
+                        "p_sources": analysis.p_sources(reading),
+                    }
+                    rows.append(self._row(name, metric, group, **shown.figures, **figures))
         return pd.DataFrame(rows)
 
     def _row(self, shift: str, metric: Metric, group: Any, **figures: Any) -> dict[str, Any]:
@@ -178,12 +185,56 @@ class RiskResult(Result):
         """For each shared block after the first: the sources' effective size and reach."""
         return diagnostics.overlap_table(self.analyses)
 
+    def deviations(
+        self, shift: Any = None, model: Any = None, loss: str | None = None
+    ) -> pd.DataFrame:
+        """How far each source lies from the pooled fit, in each block that several share.
+
+        `odd` marks a source that stands out from both its noise and the other sources.
+        """
+        table = diagnostics.deviation_table(*self._pick(shift, model, loss))
+        return table[table["rows"] >= self._fewest_rows]
+
+    def backtest(
+        self,
+        shift: Any = None,
+        model: Any = None,
+        loss: str | None = None,
+        *,
+        sources: Sequence[Any] | None = None,
+        progress: bool | Listener | None = None,
+    ) -> pd.DataFrame:
+        """Let each labelled source play the target, with its labels hidden.
+
+        `observed` is the source's own figure, and `agrees` says whether the interval holds it,
+        allowing for that figure's noise. Each source takes one fit; `sources` picks some of them.
+        """
+        grid, metric = (
+            self.grid(shift),
+            self._study.question.metrics.index(self._metrics(model, loss)[0]),
+        )
+        labels = self._study.sample.labels
+        asked = grid.populations[1:] if sources is None else sources
+        names = [labels.names[labels.find(name, "sources")] for name in asked]
+        labelled = [name for name in names if self.labelled_sizes[name]]
+        with listening(progress) as listener:
+            return backtest(self._study, grid, metric, labelled, listener)
+
+    def caveat(self, shift: Any = None) -> str:
+        """A few words on whether the data reject a grid; empty if they do not."""
+        kinds = {note.kind for note in self.analyses[self._shift(shift)].rejections}
+        causes = [words for kind, words in _CAVEATS.items() if kind in kinds]
+        return f"The data reject exact sharing: {', and '.join(causes)}." if causes else ""
+
     def weight_bins(self, shift: Any = None) -> pd.DataFrame:
         """Histograms of the weight w, for the target and for the sources of each block."""
         return diagnostics.weight_bins(self.analyses[self._shift(shift)])
 
     def calibration(self, shift: Any = None, model: Any = None, bins: int = 5) -> pd.DataFrame:
-        """The target's mean outcome, with its interval, in bins of a model's prediction."""
+        """The target's mean outcome, with its interval, in bins of a model's prediction.
+
+        `observed` borrows from the sources; `own` is from the target's labels alone.
+        """
         name = self._metrics(model)[0].model if model is not None else None
         return diagnostics.calibration(
             self.analyses[self._shift(shift)], name, bins, self._fewest_rows
@@ -291,14 +342,3 @@ def _unable_to_share(grid: Grid) -> list[Note]:
     cells = {name: grid.cells[name][block or grid.blocks[-1].name] for name in grid.populations[1:]}
     reasons = [f'"{name}" ({cell.reason})' for name, cell in cells.items() if cell.reason]
     return [Note(Topic.UNUSED, f"Unable to share: {first_few(reasons, 3)}.")] if reasons else []
-
-
-def _restore(state: bytes) -> RiskResult:
-    result = object.__new__(RiskResult)
-    result.__dict__.update(cloudpickle.loads(state))
-    return result
-
-
-def _figures(reading: Reading, alone: Reading | None) -> dict[str, float]:
-    z = reading.test.z if reading.test else math.nan
-    return reading.figures | {"gain": reading.gain_over(alone), "z": z, "p_value": reading.p_value}

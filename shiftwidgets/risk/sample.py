@@ -9,12 +9,16 @@ import pandas as pd
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_column
 from ..data.errors import InputError
-from ..data.labels import MAX_GROUPS, read_labels
+from ..data.labels import MAX_POPULATIONS, read_labels
 from ..data.survey import SurveyColumns, blank_rows, left_out_notes, on_one_scale, read_survey
 from ..data.table import find_column
 from ..inference.variance import Sampling
 
 MIN_TARGET_UNITS = 3
+
+
+class TooFewRows(InputError):
+    """The target is too small for an interval."""
 
 
 class PooledSample:
@@ -29,7 +33,7 @@ class PooledSample:
     ) -> None:
         name = find_column(frame, population, "population")
         self.roles = columns.roles(frame) | {name: "population"}
-        labels = read_labels(frame[name], MAX_GROUPS, "populations")
+        labels = read_labels(frame[name], MAX_POPULATIONS, "populations")
         blank, unnamed = blank_rows(frame, labels.codes < 0), f'no "{name}"'
         unusable = {"empty": blank, unnamed: (labels.codes < 0) & ~blank}
         self.survey = read_survey(frame, columns, unusable)
@@ -91,7 +95,7 @@ class PooledSample:
         count = self.sampling.count_units(rows)
         if count < MIN_TARGET_UNITS:
             unit = "rows" if self.survey.clusters is None else "clusters"
-            raise InputError(
+            raise TooFewRows(
                 f'The target "{self.target_name}" has too few {unit}{which}: {count}, and an '
                 f"interval needs at least {MIN_TARGET_UNITS}."
             )

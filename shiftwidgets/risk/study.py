@@ -7,10 +7,12 @@ from typing import Any
 from ..crossfit.engine import Engine
 from ..crossfit.problem import Fitting, Layout, Learner, Problem
 from ..data.errors import InputError, ShiftError, check_count, check_fraction
-from ..data.missing import emptied, read_missing
+from ..data.missing import emptied, read_missing, vetted_like
 from ..data.notes import Note, Topic
+from ..data.site_columns import names_sites, site_columns_note
 from ..data.survey import SurveyColumns, count_or_column
 from ..data.table import as_frame, as_list
+from ..inference.spread import check_spread
 from ..learning.folds import as_seed
 from ..runtime.cache import Cache
 from ..runtime.parallel import one_thread, worker_count
@@ -26,6 +28,7 @@ from .shift import TARGET_ONLY, Shift
 
 MAX_SHIFTS = 200
 MAX_REPEATS = 100
+_PARALLEL_VALUES = 250_000
 
 
 class Study:
@@ -49,12 +52,17 @@ class Study:
         cluster: Any = None,
         strata: Any = None,
         missing: Any = None,
+        spread: Any = "auto",
         level: float = 0.95,
         random_state: Any = 0,
         n_jobs: int | None = None,
         cache: Cache | None = None,
         **question: Any,
     ) -> None:
+        self._arguments = {
+            k: v for k, v in locals().items() if k not in ("self", "question", "cache")
+        } | question
+        self.spread = check_spread(spread)
         self.level = check_fraction("level", level)
         self.seed = as_seed(random_state)
         worker_count(n_jobs)
@@ -87,6 +95,7 @@ class Study:
             self.question.notes.append(Note(Topic.FOLDS, text))
         self.has_target_labels = bool((labelled & in_target).any())
         self._analyses = Cache()
+        self._names_sites: dict[Hashable, bool] = {}
 
     def grid(self, shift: Shift | str) -> Grid:
         """What the grid looks like on this table. It need not be one that can be estimated."""
@@ -138,13 +147,44 @@ class Study:
             done, total = steps * sum(other < at for other in folded), steps * len(folded)
             reporter = FoldReporter(progress, grids[at].shift.name, self.n_folds, done, total)
             baseline = analyses[0] if alone is not None and at else None
-            engine = Engine(Problem(layout, sample.sampling, self.fitting, sample.population))
+            engine = Engine(
+                Problem(layout, sample.sampling, self.fitting, sample.population, self.spread)
+            )
             analyses[at] = Analysis(self.question, engine, self.level, baseline, reporter)
             self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
+    @property
+    def is_large(self) -> bool:
+        """Whether whole fits are worth running side by side."""
+        return len(self.sample) * len(self.question.features) > _PARALLEL_VALUES
+
+    def again(self, vetted: bool = False, **changes: Any) -> "Study":
+        """The same study with some other arguments; a `vetted` table is part of its checked one."""
+        if vetted and self.question.outcome is not None:
+            changes["missing"] = vetted_like(self._arguments["missing"])
+        arguments: dict[str, Any] = {**self._arguments, "random_state": self.seed, **changes}
+        return Study(**arguments)
+
+    def _site_columns(self, grid: Grid) -> list[Hashable]:
+        """The features that would hide the spread between this grid's sources."""
+        sample = self.sample
+        if self.spread is not None or all(len(names) < 2 for names in grid.shift.shared.values()):
+            return []
+        names = [
+            name
+            for b in grid.blocks
+            for name in grid.features_of(b)
+            if name not in self.question.by
+        ]
+        for name in set(names) - self._names_sites.keys():
+            self._names_sites[name] = names_sites(
+                sample.column(name), sample.labels.codes, sample.in_target
+            )
+        return [name for name in names if self._names_sites[name]]
+
     def _layout(self, grid: Grid) -> Layout:
-        layout = layout_of(grid)
+        layout = layout_of(grid, self._site_columns(grid))
         target = self.sample.in_target
         if grid.shift.name != TARGET_ONLY or not self.question.labelled[target].all():
             return layout
@@ -163,4 +203,7 @@ class Study:
         used = {name for grid in grids for b in grid.blocks for name in grid.features_of(b)}
         columns = [self.sample.column(name) for name in self.sample.frame if name in used]
         of_columns = [note for column in columns for note in column.notes]
+        of_columns += [
+            site_columns_note(names) for grid in grids if (names := self._site_columns(grid))
+        ]
         return list(dict.fromkeys([*self.sample.notes, *self.question.notes, *of_columns]))

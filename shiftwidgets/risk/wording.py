@@ -4,34 +4,58 @@ import math
 
 from ..crossfit.quantity import Metric
 from ..data import numbers
-from .analysis import Analysis, describe
+from .analysis import Analysis, Reading, describe
 from .followup.planning import equivalent_rows
 
 
-def summary_of(analysis: Analysis, metric: Metric) -> str:
-    reading, question = analysis.readings[metric, None], analysis.question
-    what = describe((metric, None))
+def subject_of(analysis: Analysis, metric: Metric) -> str:
+    question, what = analysis.question, describe((metric, None))
     if not metric.model and question.outcome is not None and question.stored_loss is None:
         what += f" of {question.outcome.name}"
-    target = question.sample.target_name
+    return what
+
+
+def summary_of(analysis: Analysis, metric: Metric) -> str:
+    reading, what = analysis.readings[metric, None], subject_of(analysis, metric)
+    target = analysis.question.sample.target_name
     if math.isnan(reading.estimate):
         return f"In {target}, the {what} cannot be estimated from these rows."
+
+    def figures(of: Reading) -> str:
+        return numbers.with_interval(of.estimate, of.ci_low, of.ci_high, analysis.level)
+
     opening = "If the assumption is true" if analysis.shares_rows else "From its own rows alone"
-    limits = reading.ci_low, reading.ci_high
-    value = numbers.with_interval(reading.estimate, *limits, analysis.level)
-    text = f"{opening}, the {what} in {target} is {value}"
-    if reading.test is None:
-        return f"{text}."
-    rows = equivalent_rows(analysis, metric)
-    text += f", as precise as {rows:,.0f} labelled target rows." if math.isfinite(rows) else "."
-    p_value = reading.test.p_value
-    evidence = numbers.p_phrase(p_value)
-    if p_value < 1 - analysis.level:
-        return f"{text} But the test rejects the assumption ({evidence})."
-    missed = reading.test.detectable(analysis.level)
-    if not missed:
-        return f"{text} The sources do not move this estimate, so the test says nothing of them."
-    return (
-        f"{text} The test does not reject the assumption ({evidence}), though it could miss a "
-        f"bias below {numbers.number(missed)}."
-    )
+    if reading.exact and reading.sites:
+        cause = "as much as the sources do" if analysis.fit.problem.spread is None else "as stated"
+        opening = f"If sites differ {cause} (SD {numbers.number(reading.sites.spread)})"
+    rows = equivalent_rows(analysis, metric) if reading.test else math.nan
+    precision = f", as precise as {rows:,.0f} labelled target rows" if math.isfinite(rows) else ""
+    sentences = [f"{opening}, the {what} in {target} is {figures(reading)}{precision}."]
+    if reading.exact:
+        sentences.append(f"If they were all alike, it would be {figures(reading.exact)}.")
+    sentences += _tests(analysis, reading)
+    if analysis.fit.problem.spread is None and set(analysis.fit.source_counts.values()) == {1}:
+        sentences.append("With one source, nothing in the table shows how far sites differ.")
+    return " ".join(sentences)
+
+
+def _tests(analysis: Analysis, reading: Reading) -> list[str]:
+    alpha, mean, found = 1 - analysis.level, analysis.outcome_reading, []
+    if reading.p_value < alpha:
+        found.append(f"But the test rejects the assumption ({numbers.p_phrase(reading.p_value)}).")
+    elif mean is not None and mean.p_value < alpha / 2:
+        evidence = numbers.p_phrase(mean.p_value)
+        found.append(f"But the outcome's mean rejects the assumption ({evidence}).")
+    if (p_sources := analysis.p_sources(reading)) < alpha:
+        evidence = numbers.p_phrase(p_sources)
+        found.append(
+            f"The sources disagree among themselves, which rejects exact sharing ({evidence})."
+        )
+    if found or reading.test is None:
+        return found
+    if not (missed := reading.test.detectable(analysis.level)):
+        return ["The sources do not move this estimate, so the test says nothing of them."]
+    return [
+        f"The test does not reject the assumption ({numbers.p_phrase(reading.p_value)}), though it "
+        f"could miss a bias below {numbers.number(missed)}."
+    ]

@@ -35,12 +35,14 @@ _LETTERS = {
 }  # fmt: skip
 SCENARIOS = {
     **{name: values[-1] for name, values in _LETTERS.items()},
+    "sites": "Every site has an effect of its own, so sharing is only roughly true.",
     "three_blocks": "One right nuisance in each pair is enough; two wrong in a pair are not.",
     "adaptability": "Each method's error in the target mean, as the source drifts further away.",
 }
 _MAX_ROWS = 1_000_000
 _BATCH = 10
 _RANGES = {"noise": (0, 100), "model_quality": (0, 1), "violation": (-10, 10), "intensity": (0, 5)}
+_RANGES["spread"] = (0, 10)
 _SETTINGS = ("n_target", "n_source", "replicates", *_RANGES)
 
 Experiment = RiskExperiment | Adaptability
@@ -55,6 +57,8 @@ def defaults_of(scenario: str, with_data: bool = False) -> dict[str, Any]:
     if with_data:
         drift = {} if scenario.endswith("concept") else {"intensity": 0.5}
         return {**sizes, "n_source": 1000, **drift, "violation": 0.0, "replicates": 200}
+    if scenario == "sites":
+        return {**sizes, "n_source": 2000, "spread": 0.2, "violation": 0.0, "replicates": 200}
     if scenario == "three_blocks":
         return {
             "n_target": 200,
@@ -76,6 +80,7 @@ def simulate(
     noise: float | None = None,
     model_quality: float | None = None,
     violation: float | None = None,
+    spread: float | None = None,
     intensity: float | Sequence[float] | None = None,
     replicates: int | None = None,
     level: float = 0.95,
@@ -89,9 +94,9 @@ def simulate(
     Parameters
     ----------
     scenario
-        "concept_A" to "concept_E", "covariate_A" to "covariate_E", "label", "three_blocks" or
-        "adaptability"; by default "covariate_B". With `data`: a preset (by default "covariate")
-        or "adaptability".
+        "concept_A" to "concept_E", "covariate_A" to "covariate_E", "label", "sites",
+        "three_blocks" or "adaptability"; by default "covariate_B". With `data`: a preset (by
+        default "covariate") or "adaptability".
     data, **arguments
         A table to treat as the target population, and its `outcome`, `features`, `model`, `loss`,
         `loss_column`, `positive`, `missing` and `threshold`. Targets and shifted sources are drawn
@@ -101,6 +106,8 @@ def simulate(
     noise, model_quality, violation
         The outcome's noise; 1 for a model that is the truth, down to 0; and how false the
         assumption is. Each replaces the scenario's own value.
+    spread
+        For "sites": the standard deviation of the sites' effects, where the noise's is 1.
     intensity
         How far resampled sources are shifted; several values for "adaptability".
     replicates
@@ -158,7 +165,7 @@ def _description(scenario: str, settings: dict[str, Any], with_data: bool) -> st
     own = defaults_of(scenario)
     moved = [
         f"{name.replace('_', ' ')} {settings[name]:g}"
-        for name in ("noise", "model_quality", "violation")
+        for name in ("noise", "model_quality", "violation", "spread")
         if settings.get(name) != own.get(name)
     ]
     if moved:
@@ -179,6 +186,8 @@ def _experiment(
         return resampled(Universe(data, **arguments), scenario, **{"intensity": 0.0, **dials})
     if scenario == "three_blocks":
         return scenarios.three_blocks(**dials)
+    if scenario == "sites":
+        return scenarios.sites(**dials)
     if scenario == "label":
         return scenarios.label_shift(**dials)
     return scenarios.regression(scenario.startswith("concept"), **dials)

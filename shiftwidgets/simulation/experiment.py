@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from ..risk.study import Study
 
 POPULATION, TARGET = "(population)", "target"
 TARGET_ONLY_METHOD, EFFICIENT = "target only", "efficient"
+
+EXACT_SHARING = "exact sharing"
 
 Record = dict[str, Any]
 
@@ -39,7 +41,9 @@ class RiskExperiment:
             alone, analysis = study.analyse(study.grids(self.shift))
             if method == EFFICIENT:
                 records.append(_record(TARGET_ONLY_METHOD, _first(alone)))
-            if method in (EFFICIENT, WRONG_REGRESSION):
+            if exact := _first(analysis).exact:
+                records.append(_record(EXACT_SHARING, replace(exact, test=_first(analysis).test)))
+            elif method in (EFFICIENT, WRONG_REGRESSION):
                 records.append(_record(method.replace(EFFICIENT, "plug-in"), _plug_in(analysis)))
             records.append(_record(method, _first(analysis)))
         return records

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, listing
+from ..data.missing import vetted_like
 from ..data.table import as_frame, as_list
 from ..learning.folds import shuffled_order
 from ..learning.glm.model import fit_glm
@@ -77,8 +78,7 @@ class Universe:
         kept = dict.fromkeys([*self.features, *stored, self.outcome.name])
         self.frame = study.sample.frame[list(kept)].reset_index(drop=True)
         self.arguments = {**arguments, "outcome": self.outcome.name, "features": self.features}
-        # The table is checked as a whole; a small draw from it may look odd by chance.
-        self.arguments["missing"] = [] if arguments.get("missing") == [] else [np.nan]
+        self.arguments["missing"] = vetted_like(arguments.get("missing"))
         self.truth = float(RiskResult(study, TARGET_ONLY).table()["estimate"].iloc[0])
 
     def __len__(self) -> int:

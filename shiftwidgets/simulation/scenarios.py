@@ -15,6 +15,7 @@ from .learners import FlattenedLine
 _NODES, _MASS = np.polynomial.hermite_e.hermegauss(80)
 _MASS = _MASS / _MASS.sum()
 _SOURCE_MEAN = -0.6
+_SOURCES = 10
 _WRONG = {
     WRONG_REGRESSION: {"outcome_learner": FlattenedLine(logistic=False, keep=0.3)},
     WRONG_WEIGHTS: {"propensity_learner": FlattenedLine(logistic=True, keep=0.0)},
@@ -101,6 +102,28 @@ def label_shift(
         _gain(target, mean, losses**2 @ _MASS - mean**2, 0.0, own),
         _WRONG,
     )
+
+
+def sites(n_target: int, n_source: int, spread: float, violation: float) -> RiskExperiment:
+    """y = x1 / 2 + x2 / 4 + noise + its site's effect; the estimand is the target's mean of y.
+
+    Ten sources and the target draw their effects with the standard deviation `spread`, and the
+    target lies `violation` further off. Effects are measured from the target's, so the truth is 0.
+    """
+
+    def draw(rng: np.random.Generator) -> pd.DataFrame:
+        site = np.append(np.zeros(n_target, dtype=int), 1 + np.arange(n_source) % _SOURCES)
+        effects = spread * rng.normal(size=_SOURCES + 1) + violation * (
+            np.arange(_SOURCES + 1) == 0
+        )
+        x1, x2, noise = rng.normal(size=(3, len(site)))
+        x1 += _SOURCE_MEAN / 2 * (site > 0)
+        y = x1 / 2 + x2 / 4 + noise + effects[site] - effects[0]
+        names = np.array([TARGET, *(f"source {at + 1}" for at in range(_SOURCES))])
+        return pd.DataFrame({POPULATION: names[site], "x1": x1, "x2": x2, "y": y})
+
+    arguments = {"outcome": "y", "features": ["x1", "x2"], "loss": "mean"}
+    return RiskExperiment(draw, "covariate", arguments, 0.0)
 
 
 def three_blocks(n_target: int, n_source: int, noise: float, violation: float) -> RiskExperiment:

@@ -81,6 +81,10 @@ def two_models():
 
 CALLS = {
     "covariate": table_of(risk, loss=["brier", "log_loss", "error", "mean"]),
+    "exact sharing": table_of(risk, loss=["brier", "log_loss", "error", "mean"], spread=0),
+    "stated spread": table_of(risk, spread=0.02),
+    "each target": table_of(risk, target="each"),
+    "backtest": lambda: risk().backtest(),
     "label": table_of(risk, shift="label"),
     "feature concept": table_of(risk, shift="feature_concept"),
     "label concept": table_of(risk, shift="label_concept"),
@@ -108,6 +112,7 @@ CALLS = {
     "means of a small target": partial(mean, target_rows=25),
     "means with poor overlap": partial(mean, older=22),
     "means of surveys": partial(mean, source_weights="w", cluster="ward", strata="layer"),
+    "means of sites": partial(mean, sites="layer"),
     "means of a large source": partial(mean, rows=8000, method="mcboost"),
     "adapter": adapter,
     "classifier": partial(boosted, sw.MCBoostClassifier, "sick"),

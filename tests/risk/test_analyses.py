@@ -66,7 +66,7 @@ def test_only_the_false_cell_is_flagged():
 
 def test_sensitivity_widens_until_the_conclusion_tips():
     result = fit(clinic())
-    table = result.table()
+    table = result.table(exact=True)
     first = result.sensitivity(0, reference=0.3).iloc[0]
     assert first["bias"] == pytest.approx(table["estimate"][1] - table["estimate"][0])
     assert first["detectable"] == pytest.approx(2.8 * abs(first["bias"] / table["z"][1]), rel=0.02)
@@ -76,7 +76,7 @@ def test_sensitivity_widens_until_the_conclusion_tips():
 def test_the_variance_split_matches_the_generating_process():
     data = clinic(3000, 6000, drift=0)
     data["cost"] = 2 * data["age"] + np.random.default_rng(1).normal(size=len(data))
-    result = fit(data, outcome="cost", model=None)
+    result = fit(data, outcome="cost", model=None, spread=0)
     np.testing.assert_allclose(result.gain_split()["variance"], [4, 1], rtol=0.07)
     assert result.equivalent_rows() == pytest.approx(3000 * 5 / (4 + 1 / 5), rel=0.04)
 
@@ -94,7 +94,7 @@ def test_planned_widths_are_those_obtained(shift):
 
 
 def test_influence_values_give_the_standard_error_by_position():
-    result = fit(clinic(), outcome="cost", model=None)
+    result = fit(clinic(), outcome="cost", model=None, spread=0)
     influence = result.influence()
     assert np.sqrt(influence @ influence) == pytest.approx(result.table()["se"][1], rel=0.01)
     with pytest.raises(sw.InputError, match='"none", "covariate"'):

@@ -32,7 +32,7 @@ def test_the_true_three_block_grid_covers_the_truth_and_gains():
     result = sw.estimate_risk(sw.datasets.cohort(), shift=sw.datasets.cohort_shift(), **arguments)
     row = result.table().iloc[1]
     assert row["ci_low"] < sw.datasets.cohort_truth()["brier"] < row["ci_high"]
-    assert row["gain"] > 0.9
+    assert result.table(exact=True)["gain"][1] > 0.9 > row["gain"] > 0.8
 
 
 def test_sharing_an_unobserved_block_names_population_and_column():
@@ -85,7 +85,9 @@ def test_sharing_nothing_or_everything():
     nothing = fit(data, shift=sw.Shift({"x": ["age"], "y": ["sick"]}))
     np.testing.assert_allclose(*figures(nothing)[:, :2])
     assert nothing.table()["p_value"].isna().all()
-    pooled = fit(data, shift=sw.Shift({"all": ["age", "sick"]}, {"all": ["city", "farm"]}))
+    pooled = fit(
+        data, shift=sw.Shift({"all": ["age", "sick"]}, {"all": ["city", "farm"]}), spread=0
+    )
     assert figures(pooled)[1, 0] == pytest.approx(((data["sick"] - data["score"]) ** 2).mean())
 
 

@@ -142,8 +142,8 @@ def test_rescaled_weights_change_nothing():
 )
 def test_a_pipeline_may_select_columns_by_name(encode):
     pipeline = make_pipeline(encode, LogisticRegression())
-    result = fit(DATA, outcome_learner=pipeline, propensity_learner=pipeline)
-    np.testing.assert_allclose(figures(result), figures(fit(DATA)), rtol=0.1)
+    result = fit(DATA, outcome_learner=pipeline, propensity_learner=pipeline, spread=0)
+    np.testing.assert_allclose(figures(result), figures(fit(DATA, spread=0)), rtol=0.1)
     assert not hasattr(pipeline[-1], "coef_")
 
 
@@ -186,7 +186,7 @@ REFUSED = [
     ({"score": DATA["score"] * 100}, {"loss": "brier"}, r"outside \[0, 1\]"),
     ({"score": DATA["score"] * 100}, {"loss": "error"}, "threshold="),
     ({"score": DATA["score"].round()}, {"loss": "log_loss"}, "class labels"),
-    ({"id": DATA.index}, {"population": "id", "target": 0}, "limit is 200 populations"),
+    ({"id": DATA.index}, {"population": "id", "target": 0}, "limit is 1,000 populations"),
     ({"id": DATA.index}, {"by": "id"}, "limit is 200 groups"),
     ({}, {"features": ["age", "sick"]}, "the outcome column"),
     ({}, {"features": ["site"]}, "the population column"),

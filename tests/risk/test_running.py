@@ -55,7 +55,10 @@ def test_folds_stream_in_and_end_at_the_estimate():
     events = []
     result = fit(clinic(), shift=["covariate", "label"], progress=events.append)
     assert [(event.done, event.total) for event in events] == [(at + 1, 10) for at in range(10)]
-    assert [events[4].running, events[9].running] == pytest.approx(figures(result)[1:, 0])
+    exact = result.table(exact=True)["estimate"][1:].tolist()
+    assert [events[4].running, events[9].running] == pytest.approx(exact)
+    ends = result.folds().groupby("shift", sort=False)["running"].last()
+    assert ends[["covariate", "label"]].tolist() == pytest.approx(figures(result)[1:, 0])
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

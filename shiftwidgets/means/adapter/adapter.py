@@ -106,6 +106,8 @@ class Adapter:
         strata: Any = None,
         positive: Any = None,
         missing: Any = None,
+        sites: Any = None,
+        spread: float | str = "auto",
         progress: bool | Listener | None = None,
     ) -> Self:
         """Fit on the source. The arguments are those of `estimate_mean`, for the source alone.
@@ -129,6 +131,8 @@ class Adapter:
                 seed=seed,
                 missing=merged["missing"],
                 learner=merged["outcome_learner"],
+                sites=sites,
+                spread=spread,
                 publishable=True,
             )
             fits = SourceFits(read, merged["outcome_learner"], seed, None, publishable=True)

@@ -9,6 +9,7 @@ import numpy as np
 from ...data.arrays import FloatArray, IntArray
 from ...data.errors import InputError
 from ...data.schema import Field
+from ...inference.spread import Spread
 from ...learning.glm.basis import Basis, Factor, Term
 from ...learning.glm.model import Model
 from ...learning.support import Support
@@ -18,6 +19,7 @@ from ...mcboost.rounds import Correction, Round
 from ...mcboost.updates import UPDATES, Update
 from ..outcome.closing_audit import ClosingAudit, LevelTable, Terms
 from ..outcome.model import OutcomeModel
+from ..site_spread import SiteSpread
 from ..source import Description
 
 _MAX_TERMS = 4000
@@ -25,6 +27,7 @@ _MAX_SPLITS = 255
 _BASIS_NUMBERS = ("centre", "scale", "low", "high")
 _SUPPORT_NUMBERS = ("low", "high", "allowed", "centre", "scale")
 _TABLE_NUMBERS = ("effects", "variances", "shares")
+_SPREAD_NUMBERS = ("tau", "weights", "shift", "variance")
 Plain = dict[str, Any]
 
 
@@ -69,6 +72,7 @@ def to_plain(contents: Contents) -> Plain:
             "precision": _triangle(support.precision),
             "holes": [[at, ends.tolist()] for at, ends in support.holes.items()],
         },
+        "sites": source.sites and _plain_sites(source.sites),
         "start": _plain_model(model.initial),
         "update": model.update.name,
         "rounds": [
@@ -86,6 +90,29 @@ def to_plain(contents: Contents) -> Plain:
             "most_jump": audit.most_jump,
         },
     }
+
+
+def _plain_sites(sites: SiteSpread) -> Plain:
+    return {
+        "count": sites.count,
+        "p_value": None if math.isnan(sites.p_value) else sites.p_value,
+        "rate": sites.rate,
+        "spread": sites.spread and _lists(sites.spread, *_SPREAD_NUMBERS),
+    }
+
+
+def _sites(plain: Plain) -> SiteSpread:
+    spread, p_value, rate = None, _optional(plain["p_value"]), _optional(plain["rate"])
+    if plain["spread"] is not None:
+        tau, weights, shift, variance = np.array(
+            [_numbers(plain["spread"][name]) for name in _SPREAD_NUMBERS]
+        )
+        if min(*tau, *weights, *variance) < 0 or abs(weights.sum() - 1) > 1e-6:
+            raise ValueError("its spread is no distribution")
+        spread = Spread(tau, weights, shift, variance)
+    if rate is not None and not 0 < rate < 1:
+        raise ValueError("its rate is no probability")
+    return SiteSpread(spread, int(plain["count"]), math.nan if p_value is None else p_value, rate)
 
 
 def _plain_name(name: Any) -> Any:
@@ -136,6 +163,7 @@ def _plain_correction(correction: Correction) -> Plain:
 def from_version_1(body: Plain) -> Plain:
     """Version 1 lacks these keys, and these values leave its answers as they were."""
     return body | {
+        "sites": None,
         "source": {**body["source"], "words": [], "missing": []},
         "features": [{**feature, "optional": False} for feature in body["features"]],
         "support": {**body["support"], "holes": []},
@@ -165,6 +193,7 @@ def from_plain(body: Plain) -> Contents:
         float(about["spread"]),
         tuple(map(str, about["words"])),
         {_plain_name(name): tuple(map(str, keys)) for name, keys in about["missing"]},
+        sites=None if body["sites"] is None else _sites(body["sites"]),
     )
     if body["update"] not in UPDATES:
         raise ValueError("its update is unknown")

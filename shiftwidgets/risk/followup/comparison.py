@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ...crossfit.quantity import Metric, contrast
+from ...crossfit.quantity import Metric
 from ...data.errors import InputError
 from ...data.groups import Group
 from ...inference.multiplicity import pointwise_level
@@ -21,7 +21,7 @@ def compare(
     pair = analysis.quantities[first, group], analysis.quantities[second, group]
     if ratio and min(quantity.bounds[0] for quantity in pair) < 0:
         raise InputError(f'"{first.name}" can be negative, so a ratio has no meaning.')
-    reading = analysis.read(contrast(*pair, log_ratio=ratio), test=False)
+    reading = analysis.read_contrast((first, group), (second, group), ratio)
     scale = math.exp if ratio else float
     value = scale(reading.estimate)
     low, high = (
@@ -53,7 +53,9 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
     @cache
     def difference(model: int, rival: int) -> Reading:
         """As `compare` gives it, but at the level at which all pairs hold at once."""
-        return analysis.read(contrast(quantities[model], quantities[rival]), pair_level, test=False)
+        return analysis.read_contrast(
+            (metrics[model], None), (metrics[rival], None), level=pair_level
+        )
 
     def is_beaten(model: int, rival: int) -> bool:
         # No interval is narrower than one standard error, so closer pairs need no look.

@@ -1,15 +1,19 @@
-"""Summaries of a fit that hold no rows: overlap, weights and the calibration curve."""
+"""Summaries of a fit that hold no rows: overlap, weights, deviations and the calibration curve."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from ...crossfit.quantity import Loss, outcome_mean, ratio_of, zero_missing
+from ...crossfit.quantity import Loss, Metric, outcome_mean, ratio_of, zero_missing
 from ...data.errors import InputError, check_count
-from ..analysis import Analysis
+from ...inference.multiplicity import holm
+from ..analysis import Analysis, Reading
 
 _WEIGHT_BINS = 24
+# In median distances; for normal deviations, about 1.7 standard deviations.
+_ODD = 2.5
 
 
 def overlap_table(analyses: Mapping[str, Analysis]) -> pd.DataFrame:
@@ -21,6 +25,33 @@ def overlap_table(analyses: Mapping[str, Analysis]) -> pd.DataFrame:
             rows.append((name, block.name, *sizes, whole.uncovered.share, bool(whole.caution)))
     columns = ["shift", "block", "source_rows", "effective_n", "largest_share", "uncovered", "poor"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def deviation_table(analysis: Analysis, metric: Metric) -> pd.DataFrame:
+    """A source is odd if it lies further from the median than both noise and the others do."""
+    sites, names, rows = analysis.readings[metric, None].sites, analysis.question.sample.names, []
+    for each in sites.blocks if sites else ():
+        found, block = each.sources, analysis.fit.layout.names[each.block]
+        if len(found.sites) < 2:
+            continue
+        sizes = analysis.question.sample.counts(analysis.fit.layout.members[each.block])[
+            found.sites
+        ]
+        errors = np.sqrt(found.variances)
+        centre = np.quantile(found.means, 0.5, weights=1 / errors, method="inverted_cdf")
+        distances = np.abs(found.means - centre)
+        p_values = 2 * special.ndtr(-distances / np.hypot(errors, errors.min()).clip(1e-300))
+        is_odd = (holm(p_values) < 1 - analysis.level) & (distances > _ODD * np.median(distances))
+        parts = zip(
+            found.sites,
+            sizes,
+            found.means - found.shares @ found.means,
+            errors,
+            is_odd,
+            strict=True,
+        )
+        rows += [(names[site], block, *figures) for site, *figures in parts]
+    return pd.DataFrame(rows, columns=["population", "block", "rows", "deviation", "se", "odd"])
 
 
 def weight_bins(analysis: Analysis) -> pd.DataFrame:
@@ -73,13 +104,15 @@ def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: i
         quantities[place] = ratio_of(part, whole, mean.bounds)
     if not quantities:
         raise InputError(f"Every bin has fewer than {fewest_rows} labelled rows, and is withheld.")
-    fit = analysis.fit
+    fit, base = analysis.fit, analysis.baseline if analysis.shares_rows else None
     fit.fit([term for quantity in quantities.values() for term in fit.terms(quantity)])
     rows = []
     for place, quantity in quantities.items():
         reading, inside = analysis.read(quantity, test=False), places[known] == place
         predicted = np.average(scores[known][inside], weights=weights[inside])
         observed = reading.estimate, reading.se, reading.ci_low, reading.ci_high
-        rows.append((scored[0].name, weights @ inside / weights.sum(), predicted, *observed))
+        alone = base.read(quantity) if base else Reading(np.nan)
+        own = alone.estimate, alone.ci_low, alone.ci_high
+        rows.append((scored[0].name, weights @ inside / weights.sum(), predicted, *observed, *own))
     columns = ["model", "share", "predicted", "observed", "se", "ci_low", "ci_high"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "own", "own_low", "own_high"])

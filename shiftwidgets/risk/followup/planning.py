@@ -40,10 +40,13 @@ def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
     sizes = [fit.target_size * fit.own_share(block) or math.nan for block in range(len(parts))]
     table.insert(3, "target_only", table["variance"] / sizes)
     # The parts add up to the variances in the result's table, guards and allowances included.
-    table["remaining"] = _adding_up_to(analysis.readings[metric, None].se ** 2, table["remaining"])
+    reading = analysis.readings[metric, None]
+    is_own = np.array([block not in fit.shared_rows for block in range(len(parts))])
+    exact = min((reading.exact or reading).se, reading.se) ** 2
+    table["remaining"] = _adding_up_to(exact, table["remaining"])
+    table.loc[~is_own, "remaining"] += (reading.se**2 - exact) / max((~is_own).sum(), 1)
     if analysis.baseline is not None:
         total = analysis.baseline.readings[metric, None].se ** 2
-        is_own = np.array([not (rows & ~fit.in_target).any() for rows in fit.layout.members])
         own = table["remaining"].where(is_own, 0.0)
         if own.sum() < total and not is_own.all():
             own[~is_own] = _adding_up_to(total - own.sum(), table["target_only"][~is_own])
@@ -90,9 +93,18 @@ def plan(
         return total
 
     now = variance(OPTIONS[0], 0)
+    # What a spread between sites adds, only the target's own labels can take away.
+    spread = now * max((reading.se / reading.exact.se) ** 2 - 1, 0) if reading.exact else 0.0
+    of_one_label = sum(fit.shares[block] @ steps[block] ** 2 for block in fit.shared_rows)
+
+    def growth(option: str, count: float) -> float:
+        labels = count if option == OPTIONS[0] and spread else 0
+        left = spread / (1 + spread * labels / of_one_label) if labels else spread
+        return math.sqrt((variance(option, count) + left) / (now + spread)) if now else math.nan
+
     width = reading.ci_high - reading.ci_low
     rows = [
-        (option, count, width * math.sqrt(variance(option, count) / now) if now else math.nan)
+        (option, count, width * growth(option, count))
         for option, counts in _amounts(added, n_target, n_sources).items()
         for count in counts
     ]

@@ -62,6 +62,7 @@ class Presenter:
     """The views of one kind of result. The first chart and the first tab are the main ones.
 
     `assumptions` and `about` give terms and their descriptions, for a reader without the code.
+    `caveat` gives the warning that goes on every chart of a grid.
     """
 
     charts: Mapping[str, Callable[..., Any]]
@@ -69,6 +70,7 @@ class Presenter:
     tabs: Callable[[Any], Tabs]
     about: Callable[[Any], dict[str, str]]
     assumptions: Callable[[Any], dict[str, str]] = lambda result: {}
+    caveat: Callable[..., str] = lambda result, shift: ""
 
     def terms(self, result: Result) -> dict[str, str]:
         return self.assumptions(result) | self.about(result)

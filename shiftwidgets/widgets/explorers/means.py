@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -26,7 +27,14 @@ from ..tabs.means import trace_blocks
 from . import snippets
 from .explorer import Explorer
 from .history import Settings
-from .pickers import UNNAMED_EVENT, TableChoices, column_picker, event_prompt, level_and_seed
+from .pickers import (
+    UNNAMED_EVENT,
+    TableChoices,
+    column_picker,
+    event_prompt,
+    level_and_seed,
+    spread_picker,
+)
 from .reporter import Reporter
 
 # Regressors, since they serve a binary outcome too.
@@ -94,7 +102,7 @@ class AdaptExplorer(Explorer):
         super().__init__(settings)
 
     def _free_columns(self, settings: Settings) -> list[Any]:
-        roles = ("outcome", "source_weights", "target_weights")
+        roles = ("outcome", "source_weights", "target_weights", "sites")
         taken = [column_if_present(self._source, settings[role]) for role in roles]
         return [name for name in self._shared if name not in taken]
 
@@ -133,6 +141,8 @@ class AdaptExplorer(Explorer):
                 controls.append(Select(name, label, options, chosen, help=hint))
         return [
             *controls,
+            replace(column_picker(settings, "sites", "Sites", choices.categories), secondary=False),
+            spread_picker(settings),
             column_picker(settings, "source_weights", "Source weights", choices.numeric),
             column_picker(settings, "target_weights", "Target weights", in_targets),
             column_picker(settings, "cluster", "Clusters", anywhere),

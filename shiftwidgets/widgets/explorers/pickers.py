@@ -8,7 +8,7 @@ import pandas as pd
 from ...data import suggest
 from ...data.columns import read_numbers
 from ...data.errors import InputError
-from ...data.labels import MAX_GROUPS, read_labels
+from ...data.labels import MAX_POPULATIONS, read_labels
 from ...data.outcome import Outcome, read_outcome
 from ..core.controls import Select
 from .history import Settings
@@ -41,7 +41,7 @@ class TableChoices:
     def labels_of(self, column: Hashable | None) -> tuple[str, ...]:
         if column is not None and column not in self._labels:
             try:
-                self._labels[column] = read_labels(self.frame[column], MAX_GROUPS).names
+                self._labels[column] = read_labels(self.frame[column], MAX_POPULATIONS).names
             except InputError:
                 self._labels[column] = ()
         return self._labels.get(column, ())
@@ -80,6 +80,13 @@ def event_prompt(settings: Settings) -> str:
 def column_picker(settings: Settings, name: str, label: str, columns: Iterable[Hashable]) -> Select:
     choices = {"(none)": None} | {str(column): column for column in columns}
     return Select(name, label, choices, settings[name], secondary=True)
+
+
+def spread_picker(settings: Settings) -> Select:
+    stated = {f"SD {sd:g}": sd for sd in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)}
+    options = {"as the sources do": "auto", "not at all": 0, **stated}
+    hint = "How far the target may differ from the sources that share with it"
+    return Select("spread", "Sites differ", options, settings["spread"], help=hint, secondary=True)
 
 
 def level_and_seed(settings: Settings) -> list[Select]:

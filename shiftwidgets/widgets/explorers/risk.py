@@ -12,6 +12,7 @@ from ...data import numbers
 from ...data.errors import InputError
 from ...data.table import as_frame, as_list
 from ...risk.api import estimate_risk
+from ...risk.each_site import SitesResult
 from ...risk.events import FoldDone
 from ...risk.result import RiskResult
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift
@@ -79,7 +80,7 @@ class RiskExplorer(Explorer):
         self._studies: WeakKeyDictionary[Study, tuple[Settings, Tried]] = WeakKeyDictionary()
         self._latest: Study | None = None
         settings = self._pickers.complete(given)
-        if self._prompt(settings) is None:
+        if self._has_grid(settings):
             study = self._study(settings)
             for shift in as_list(arguments.get("shift")):
                 study.check(shift)
@@ -96,24 +97,28 @@ class RiskExplorer(Explorer):
 
     @property
     def shift(self) -> Shift | None:
-        """The grid, as a `Shift`; None until the target and outcome are picked.
+        """The grid, as a `Shift`; None until one target and the outcome are picked.
 
         Set it to a preset, a `Shift` or a list of them, and the estimate follows.
         """
         settings = self._history.present
-        if self._prompt(settings):
+        if not self._has_grid(settings):
             return None
         return self._study(settings).grid(settings["shift"]).shift
 
     @shift.setter
     def shift(self, shift: Any) -> None:
         settings = {**self._history.present, **_grids(shift)}
-        if self._prompt(settings) is None:
+        if self._has_grid(settings):
             for each in as_list(shift):
                 self._study(settings).check(each)
         self._finish(settings)
         if self._error is not None:
             raise self._error
+
+    def _has_grid(self, settings: Settings) -> bool:
+        """With several targets, each has a grid of its own, and none is shown."""
+        return self._prompt(settings) is None and not self._pickers.is_several(settings)
 
     def _built_study(self, settings: Settings) -> Study | None:
         question = _question(settings)
@@ -144,15 +149,17 @@ class RiskExplorer(Explorer):
         return self._pickers.revise(settings, name, value, self._built_study(settings))
 
     def _grid_for(self, settings: Settings) -> dict[str, Any] | None:
-        if self._prompt(settings) is not None:
+        if not self._has_grid(settings):
             return None
         if (study := self._built_study(settings)) is None:
             # Reading the table may train a model, so it is left to the background.
             return self._grid
-        fit = self._shown
-        is_shown = fit is not None and same(fit.settings, settings)
-        tests = risk_tabs.cell_tests_in(fit.opened) if fit and is_shown else None
-        return grid_json(study.grid(settings["shift"]), tests)
+        grid = study.grid(settings["shift"])
+        if (
+            fit := next((each for each in self._fits if same(each.settings, settings)), None)
+        ) is None:
+            return grid_json(grid)
+        return grid_json(grid, fit.result.deviations(), risk_tabs.cell_tests_in(fit.opened))
 
     def _edit(self, settings: Settings, command: dict[str, Any]) -> Settings:
         study = self._study(settings)
@@ -162,7 +169,9 @@ class RiskExplorer(Explorer):
 
     def _command_leading_to(self, fit: FinishedFit) -> dict[str, Any] | None:
         present = self._history.present
-        if not same({**fit.settings, "shift": None}, {**present, "shift": None}):
+        if not self._has_grid(present) or not same(
+            {**fit.settings, "shift": None}, {**present, "shift": None}
+        ):
             return None
         now, then = (
             self._study(fit.settings).grid(s["shift"]).shift for s in (present, fit.settings)
@@ -176,7 +185,10 @@ class RiskExplorer(Explorer):
         ]
         return switched[0] if len(switched) == 1 else None
 
-    def _fit(self, settings: Settings, report: Reporter) -> RiskResult:
+    def _fit(self, settings: Settings, report: Reporter) -> RiskResult | SitesResult:
+        shifts = [*settings["beside"], settings["shift"]]
+        if not self._has_grid(settings):
+            return SitesResult(self._pickers.frame, shifts, _question(settings), report)
         is_new = self._built_study(settings) is None
         study = self._study(settings)
         if is_new:
@@ -201,28 +213,30 @@ class RiskExplorer(Explorer):
             marks = [numbers.number(fold.estimate) for fold in folds if fold.repeat == event.repeat]
             report(event, f"{label}: {numbers.number(event.running)} so far", marks, preview)
 
-        return RiskResult(study, [*settings["beside"], settings["shift"]], listen)
+        return RiskResult(study, shifts, listen)
 
     def _on_result(self, fit: FinishedFit) -> None:
-        self._tried(fit).add(fit.result)
+        if self._has_grid(fit.settings):
+            self._tried(fit).add(fit.result)
 
     def _tabs(self, fit: FinishedFit) -> Tabs:
+        if not self._has_grid(fit.settings):
+            return super()._tabs(fit)
         return risk_tabs.tabs(fit.result, self._tried(fit), invite=True)
 
     def _code(self, settings: Settings) -> str:
         shifts = [*settings["beside"], settings["shift"]]
-        study = self._study(settings)
-        keywords = {
-            **_question(settings),
-            "features": study.question.features,
-            "random_state": study.seed,
-            "shift": shifts if shifts[1:] else shifts[0],
-        }
+        keywords = {**_question(settings), "shift": shifts if shifts[1:] else shifts[0]}
+        if self._has_grid(settings):
+            study = self._study(settings)
+            keywords |= {"features": study.question.features, "random_state": study.seed}
         data = {"data": self._data_name or self._data}
         return snippets.call(estimate_risk, data, keywords, self._preamble)
 
     def report_item(self) -> Item:
         fit = self._fit_to_report()
+        if not self._has_grid(fit.settings):
+            return super().report_item()
 
         def code(shift: Shift) -> str:
             named = _best_named(self._study(fit.settings), shift, self._tried(fit))

@@ -1,15 +1,17 @@
 """The risk explorer's pickers: what each offers, and what else a pick must change."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from ...data.columns import read_numbers
-from ...data.labels import MAX_GROUPS, read_labels
+from ...data.labels import MAX_POPULATIONS, read_labels
 from ...data.table import as_list, find_column, find_columns
 from ...risk.api import features_in
+from ...risk.each_site import EACH, is_several
 from ...risk.metrics.catalogue import THRESHOLDED
 from ...risk.metrics.quantiles import quantile
 from ...risk.models import name_models, name_of
@@ -18,7 +20,14 @@ from ...risk.study import Study
 from ..core.controls import Control, Multi, Select, Slider, same
 from .grid_edits import moved
 from .history import Settings
-from .pickers import UNNAMED_EVENT, TableChoices, column_picker, event_prompt, level_and_seed
+from .pickers import (
+    UNNAMED_EVENT,
+    TableChoices,
+    column_picker,
+    event_prompt,
+    level_and_seed,
+    spread_picker,
+)
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
 _ROLES = ("population", "outcome", "loss_column", *_DESIGN_COLUMNS)
@@ -90,14 +99,23 @@ class RiskPickers(TableChoices):
             taken += [settings["population"], *self._given_models]
             free = (name for name in self.outcomes if name not in taken)
             settings["outcome"] = next(free, None)
-        if settings["population"] is not None and settings["target"] is not None:
-            labels = read_labels(self.frame[settings["population"]], MAX_GROUPS, "populations")
+        if (
+            settings["population"] is not None
+            and settings["target"] is not None
+            and not self.is_several(settings)
+        ):
+            labels = read_labels(self.frame[settings["population"]], MAX_POPULATIONS, "populations")
             settings["target"] = labels.names[labels.find(settings["target"], "target")]
         shifts = [*settings["beside"], settings["shift"]]
         if settings["features"] is None and all(isinstance(shift, Shift) for shift in shifts):
             others = [settings["outcome"], settings["loss_column"]]
             settings["features"] = features_in(shifts, self.frame, others)
         return settings
+
+    def is_several(self, settings: Settings) -> bool:
+        if isinstance(settings["target"], str):
+            return settings["target"] == EACH and EACH not in self.labels_of(settings["population"])
+        return is_several(self.frame, settings["population"], settings["target"])
 
     def _suggest_population(self, target: Any, taken: list[Any]) -> Hashable | None:
         free = [name for name in self.categories if name not in taken]
@@ -145,7 +163,12 @@ class RiskPickers(TableChoices):
         controls: list[Control] = [
             select("population", "Population", self.categories, help="Names each row's population"),
             select("outcome", "Outcome", [name for name in self.outcomes if name != population]),
-            select("target", "Target", self.labels_of(population), help="The one to report on"),
+            select(
+                "target",
+                "Target",
+                {"(each in turn)": EACH} | {n: n for n in self.labels_of(population)},
+                help="The one to report on",
+            ),
         ]
         controls += self.event_picker(settings, self._needs_event(settings))
         if settings["loss_column"] is None:
@@ -155,6 +178,7 @@ class RiskPickers(TableChoices):
         return [
             *controls,
             select("shift", "Preset", preset, help="A ready-made grid"),
+            replace(spread_picker(settings), secondary=False),
             Multi("features", "Features", free, features, secondary=True, help="What presets use"),
             Multi("by", "Subgroups", groups, settings["by"], secondary=True),
             column_picker(settings, "weights", "Weights", [c for c in self.numeric if c in free]),

@@ -22,6 +22,7 @@ _SLIDERS: dict[str, tuple[str, Sequence[float], str]] = {
     "noise": ("Noise", [step / 10 for step in (*range(11), 15, 20, 30)], "In the outcome"),
     "model_quality": ("Model quality", [step / 20 for step in range(21)], "1 is the truth"),
     "violation": ("Violation", [step / 10 for step in (*range(11), 15, 20)], "0: assumption true"),
+    "spread": ("Spread", [step / 20 for step in (*range(11), 15, 20)], "Between the sites"),
     "intensity": ("Shift intensity", [step / 4 for step in range(9)], "How far the source drifts"),
     "replicates": ("Replicates", (5, 10, 20, 50, 100, 200, 500, 1000, 2000), ""),
 }

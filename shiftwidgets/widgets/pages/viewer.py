@@ -92,7 +92,8 @@ def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
     figures = charts[check_choice("kind", kind, charts, 0)](result, **options)
     if not figures:
         raise InputError(f'This result has nothing to draw as "{kind}".')
-    return offline(stack([figures] if isinstance(figures, Figure) else figures))
+    caveat = presenter_of(result).caveat(result, options.get("shift"))
+    return offline(stack([figures] if isinstance(figures, Figure) else figures, caveat))
 
 
 def html_of(result: Any) -> str:

@@ -18,10 +18,15 @@ def editable_cells(grid: Grid) -> list[tuple[str, str]]:
     ]
 
 
-def grid_json(grid: Grid, tests: pd.DataFrame | None = None) -> dict[str, Any]:
-    """`tests` is the table of `cell_tests`, once the user has asked for it."""
-    rows = [] if tests is None else tests.to_dict("records")
-    evidence = {(row["population"], row["block"]): _evidence(row) for row in rows}
+def grid_json(
+    grid: Grid, deviations: pd.DataFrame | None = None, tests: pd.DataFrame | None = None
+) -> dict[str, Any]:
+    """A cell shows its row of `deviations`, or of `cell_tests` once the user asks for those."""
+    evidence = {
+        (row["population"], row["block"]): describe(row)
+        for table, describe in ((deviations, _deviation), (tests, _evidence))
+        for row in ([] if table is None else table.to_dict("records"))
+    }
 
     def cell(population: str, block: Block) -> dict[str, Any]:
         found = grid.cells[population][block.name]
@@ -43,6 +48,14 @@ def grid_json(grid: Grid, tests: pd.DataFrame | None = None) -> dict[str, Any]:
         "unused": [str(name) for name in grid.unused],
         "sentence": grid.sentence,
     }
+
+
+def _deviation(row: Mapping[Any, Any]) -> dict[str, Any]:
+    show = numbers.alike([0], [4 * row["se"]])
+    text = f"{'+' if row['deviation'] > 0 else '−'}{show(abs(row['deviation']))}"
+    why = f"lies {text} from the pooled fit (SE {show(row['se'])})"
+    why += ", and stands out" if row["odd"] else ""
+    return {"remark": f"⚠ {text}" if row["odd"] else text, "why": why, "flagged": bool(row["odd"])}
 
 
 def _evidence(test: Mapping[Any, Any]) -> dict[str, Any]:

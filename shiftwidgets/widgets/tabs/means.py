@@ -63,7 +63,12 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
         table = table[[name == target for name in table.target]]
     remarks = [note for note in result.notes if not note.serious]
     headings = {"target": "Target", "group": "Group", "method": "Method", **FIGURES}
-    headings |= {"effective_n": "Effective n", "observed": "Observed", "note": "Caution"}
+    headings |= {
+        "effective_n": "Effective n",
+        "spread": "Spread",
+        "observed": "Observed",
+        "note": "Caution",
+    }
     if (table.group == OVERALL).all():
         del headings["group"]
     blocks.append(figures_table(table.astype({"target": str}), "Estimates", headings))

@@ -3,13 +3,15 @@
 from ...mcboost.audit import AuditResult
 from ...means.result import MeanResult
 from ...result import Result
+from ...risk.each_site import SitesResult
 from ...risk.result import RiskResult
 from ...simulation.result import SimulationResult
 from ..core.presenter import Presenter
-from . import audit, means, risk, simulation
+from . import audit, means, risk, simulation, sites
 
 _PRESENTERS = {
     RiskResult: risk.PRESENTER,
+    SitesResult: sites.PRESENTER,
     MeanResult: means.PRESENTER,
     AuditResult: audit.PRESENTER,
     SimulationResult: simulation.PRESENTER,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...charts import risk as charts
 from ...charts import risk_questions as questions
+from ...charts import sites as site_charts
 from ...charts.tried import MOST_GRIDS, Tried, lines_of
 from ...data import numbers
 from ...data.errors import listing
@@ -18,6 +19,7 @@ from ...risk.shift import TARGET_ONLY
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
 from ..core.controls import Number
 from ..core.presenter import Presenter, plain_headline
+from .sites import backtest_blocks
 from .tables import FIGURES, figures_table
 
 _CHOOSE_FIRST = (
@@ -31,6 +33,7 @@ def _last(result: RiskResult) -> str:
 
 
 _TESTED = {**FIGURES, "gain": "Gain", "p_value": "Test p"}
+_BETWEEN = {"spread": "Spread", "p_sources": "Sources p"}
 
 
 def _varying(result: RiskResult) -> dict[str, str]:
@@ -40,7 +43,14 @@ def _varying(result: RiskResult) -> dict[str, str]:
 
 def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) -> list[Block]:
     lines = lines_of(result, tried)
-    headings = {"label": "Assumption", **_varying(result), **_TESTED, "warning": "Warning"}
+    lines["spread"] = lines["spread"].where(lines["spread"] > 0)
+    headings = {
+        "label": "Assumption",
+        **_varying(result),
+        **_TESTED,
+        **_BETWEEN,
+        "warning": "Warning",
+    }
     marked = lines.index[lines["is_last"]] if lines["label"].nunique() > 1 else []
     blocks: list[Block] = [
         *charts.forests(result, lines),
@@ -78,8 +88,14 @@ def _test(result: RiskResult, tab: Tab) -> list[Block]:
     table = table[table["shift"] == _last(result)]
     p_value = Tile("p-value", numbers.p_value(table["p_value"].iloc[0]), "against target-only")
     headings = {**_varying(result), "group": "Group", "z": "z", "p_value": "p"}
+    mean = result.analyses[_last(result)].outcome_reading
+    of_mean = (
+        [Tile("p-value for the outcome's mean", numbers.p_value(mean.p_value), "whatever the loss")]
+        if mean and mean.test and result.losses[0] != "mean"
+        else []
+    )
     return [
-        Tiles([p_value, *_bias_tiles(result.sensitivity().iloc[0], result.level)]),
+        Tiles([p_value, *of_mean, *_bias_tiles(result.sensitivity().iloc[0], result.level)]),
         figure,
         *([figures_table(table, "Tests", headings)] if len(table) > 1 else []),
         Text(
@@ -161,7 +177,7 @@ def _calibration(result: RiskResult, tab: Tab) -> list[Block]:
     bins = tab.select("bins", "Bins", [5, 3, 10, 20])
     table = result.calibration(model=model.value, bins=bins.value)
     headings = {"predicted": "Predicted", "observed": "Observed", "ci_low": "Lower"}
-    headings |= {"ci_high": "Upper", "share": "Share of target"}
+    headings |= {"ci_high": "Upper", "own": "Own labels", "share": "Share of target"}
     return [
         Choices([model, bins]),
         Row([questions.calibration(table), figures_table(table, "Calibration", headings)]),
@@ -254,10 +270,44 @@ def _plan(result: RiskResult, tab: Tab) -> list[Block]:
     ]
 
 
+def _sites(result: RiskResult, tab: Tab) -> list[Block]:
+    figures = site_charts.deviations(result.deviations(), result.level)
+    row = result.table().query("shift == @last", local_dict={"last": _last(result)}).iloc[0]
+    return [
+        Tiles(
+            [
+                Tile("Spread allowed for", numbers.number(row["spread"]), "a standard deviation"),
+                Tile(
+                    "Do the sources agree?",
+                    numbers.p_phrase(row["p_sources"]),
+                    "needs no target labels",
+                ),
+            ]
+        ),
+        *figures,
+        Text(
+            "The target is taken for one more site like these. The interval then holds on average "
+            "over such sites, and not at every possible one.",
+            "muted",
+        ),
+    ]
+
+
+def _backtest(result: RiskResult, tab: Tab) -> list[Block]:
+    return backtest_blocks(result.backtest(progress=tab.progress), result.losses[0])
+
+
+def _with_caveat(make: Any, result: RiskResult, tab: Tab) -> list[Block]:
+    caveat = result.caveat()
+    return [*([Note(Topic.REJECTED, caveat)] if caveat else []), *make(result, tab)]
+
+
 def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -> Tabs:
     """`invite` tells a user who has shared nothing yet how to go on."""
     makers = {
         "Test": _test,
+        "Sites": _sites,
+        "Backtest": _backtest,
         "Overlap": _overlap,
         "Folds": _folds,
         **({"Groups": _groups} if result.groups else {}),
@@ -268,7 +318,7 @@ def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -
         "Plan": _plan,
     }
     first: Tabs = {"Estimates": partial(_estimates, result, tried, invite)}
-    return first | {name: partial(make, result) for name, make in makers.items()}
+    return first | {name: partial(_with_caveat, make, result) for name, make in makers.items()}
 
 
 def about(result: RiskResult) -> dict[str, str]:
@@ -294,4 +344,4 @@ def assumptions(result: RiskResult) -> dict[str, str]:
     return {f"Assumption ({name})": text for name, text in (grids or result.assumptions).items()}
 
 
-PRESENTER = Presenter(charts.CHARTS, plain_headline, tabs, about, assumptions)
+PRESENTER = Presenter(charts.CHARTS, plain_headline, tabs, about, assumptions, RiskResult.caveat)

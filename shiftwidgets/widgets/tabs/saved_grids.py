@@ -20,8 +20,8 @@ from .grid import editable_cells, grid_json
 # With this many cells or fewer, every design is on the page.
 _FEW_CELLS = 6
 # These refit, so a page holds them only for the reported design.
-_SLOW_TABS = ("Calibration", "Cells")
-_MOST_CELL_TESTS = 12
+_SLOW_TABS = ("Calibration", "Cells", "Backtest")
+_MOST_CELL_TESTS, _MOST_BACKTESTS = 12, 40
 _NEEDS_PYTHON = Note(Topic.UNDEFINED, "This tab was not computed for this design; it needs Python.")
 
 
@@ -42,20 +42,21 @@ def item_of(
     def design(shift: Shift, of: RiskResult) -> SavedView:
         grid = of.grid()
         cells = set(editable_cells(grid))
-        skipped = _SLOW_TABS if of is not result else ("Cells",) * (len(cells) > _MOST_CELL_TESTS)
+        long = {"Cells": len(cells) > _MOST_CELL_TESTS, "Backtest": len(of.sizes) > _MOST_BACKTESTS}
+        skipped = [name for name in _SLOW_TABS if of is not result or long.get(name)]
         tabs = risk_tabs.tabs(of, seen.and_also(of))
         contents: dict[str, Sequence[Block]] = {
             name: [_NEEDS_PYTHON] if name in skipped else build_tab(tabs, name, Tab(options or {}))
             for name in tabs
         }
-        if of is result and opened and "Cells" in opened:
-            contents["Cells"] = opened["Cells"]
+        if of is result and opened:
+            contents |= {name: opened[name] for name in long if name in opened}
         contents["Code"] = [Code(code(shift))]
         leads_to = [
             [_key(shift.toggle(name, b)) if (name, b) in cells else None for b in shift.blocks]
             for name in grid.populations
         ]
-        drawn = {**grid_json(grid), "unused": []}
+        drawn = {**grid_json(grid, of.deviations()), "unused": []}
         return SavedView(plain_headline(of), contents, drawn, _key(shift), leads_to)
 
     def designs(progress: Callable[[Progress], None]) -> Iterator[SavedView]:

@@ -22,7 +22,8 @@ def _tiles(result: SimulationResult, table: pd.DataFrame) -> Tiles:
     counted = f"{main['coverage'] * main['replicates']:,.0f} of {main['replicates']:,.0f} intervals"
     predicted = main["predicted_gain"]
     theory = f"theory gives {numbers.percent(predicted)}" if numbers.is_number(predicted) else ""
-    rejected = "a true assumption" if not result.settings.get("violation") else "a false assumption"
+    is_false = result.settings.get("violation") or result.settings.get("spread")
+    rejected = "a false assumption" if is_false else "a true assumption"
     return Tiles(
         [
             Tile(

@@ -10,7 +10,7 @@ from ..core.blocks import Table
 
 FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}
 _FORMATS = {
-    **dict.fromkeys(("p_value", "p_adjusted"), numbers.p_value),
+    **dict.fromkeys(("p_value", "p_adjusted", "p_sources"), numbers.p_value),
     **dict.fromkeys(("gain", "largest_share", "uncovered", "share"), numbers.percent),
     "effective_n": numbers.count,
 }
@@ -28,6 +28,6 @@ def figures_table(
     formats: dict[str, Any] = dict(_FORMATS)
     if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2:
         show = numbers.alike(frame["ci_low"], frame["ci_high"])
-        formats |= dict.fromkeys((*FIGURES, "predicted", "observed"), show)
+        formats |= dict.fromkeys((*FIGURES, "predicted", "observed", "own", "spread"), show)
     shown = pd.DataFrame({heading: frame[name] for name, heading in kept.items()})
     return Table(shown, caption, {kept[n]: formats[n] for n in kept if n in formats}, **more)
