@@ -5,6 +5,7 @@
 Simulated targets are normal shifts, so the logistic propensity is right, and the outcome is a
 GLM, so the outcome model is. The "real" cells resample the built-in survey, with a logistic
 propensity. "naive" assumes no shift, and is judged against the source's mean.
+The logistic propensity is wrong in the lognormal cell.
 """
 
 import argparse
@@ -37,6 +38,7 @@ class Cell:
         extras = [f"{self.features} features"] * (self.features != 5) + [self.design] * (
             self.design != "simple"
         )
+        extras += [f"{self.source_rows:,} source rows"] * (self.source_rows != 1000)
         return ", ".join([str(self.target_rows), self.outcome, f"shift {self.shift:g}", *extras])
 
 
@@ -56,6 +58,12 @@ CELLS = (
     Cell(100, "common", 0.5, design="one of two groups"),
     Cell(50, "insurance", 0.7, design="real"),
     Cell(2000, "insurance", 0.7, design="real"),
+    Cell(200, "common", 0.5, design="four clusters"),
+    Cell(2000, "very rare", 0.5, source_rows=2000),
+    Cell(2000, "lognormal", 0.5),
+    Cell(200, "skewed", 3.0),
+    # One cell beyond each size at which the learner or MCBoost changes course.
+    *(Cell(5000, "common", 0.5, source_rows=rows) for rows in (30, 8000, 25_000, 70_000)),
 )
 
 
@@ -82,6 +90,12 @@ def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.Da
     if cell.design == "clustered":
         x = np.sqrt(0.6) * x + np.sqrt(0.4) * rng.normal(size=x.shape)[unit]
         effect = rng.normal(0, 0.7, rows)[unit]
+    if cell.design == "four clusters" and rows == cell.source_rows:
+        unit = np.arange(rows) % 4
+        x[:, 3] += rng.normal(size=4)[unit]
+        effect = rng.normal(0, 0.7, 4)[unit]
+    elif cell.design == "four clusters":
+        effect = rng.normal(0, 0.7, rows)
     if cell.design == "weighted":
         # Rows high in x0 are oversampled; the weights undo that.
         x[:, 0] += 0.6
@@ -94,8 +108,11 @@ def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.Da
     if cell.outcome == "skewed":
         mean = 6 + link
         y = mean - 2 + rng.gamma(1.0, 2.0, rows)
+    elif cell.outcome == "lognormal":
+        mean = x[:, 0] = np.exp(1.5 * x[:, 0])
+        y = mean + rng.normal(size=rows)
     else:
-        mean = expit(link - (3.5 if cell.outcome == "rare" else 0.5))
+        mean = expit(link - {"common": 0.5, "rare": 3.5, "very rare": 6.3}[cell.outcome])
         y = (rng.random(rows) < mean).astype(float)
     return pd.DataFrame(x).add_prefix("x").assign(y=y, mean=mean, weight=weight, unit=unit)
 
@@ -118,7 +135,7 @@ def intervals(cell: Cell, methods: Sequence[str], seed: int) -> np.ndarray:
         by="x4" if cell.design == "one of two groups" else None,
         source_weights="weight",
         target_weights="weight",
-        cluster="unit" if cell.design == "clustered" else None,
+        cluster="unit" if "cluster" in cell.design else None,
         n_jobs=1,
     )
     return (
@@ -142,7 +159,8 @@ def main() -> None:
         means = np.array([unshifted if name == "naive" else shifted for name in options.methods])
         covered = ((low <= means) & (means <= high)).mean(axis=0)
         # An interval is faulty if it is missing, has no width, or leaves the outcome's range.
-        faulty = ~(low < high) | (cell.outcome != "skewed") & ((low < 0) | (high > 1))
+        is_binary = cell.outcome not in ("skewed", "lognormal")
+        faulty = ~(low < high) | is_binary & ((low < 0) | (high > 1))
         shares = " | ".join(f"{100 * share:.1f}" for share in covered)
         print(f"| {cell} | {shares} | {faulty.sum()} |", flush=True)
 

@@ -166,7 +166,9 @@ def means(tables: list[SiteTable], options: Any) -> None:
         for site in _targets(t, options.sites)
     )
     rows = pd.DataFrame(row for found in joblib.Parallel(-1)(tasks) for row in found)
-    print(rows.pivot_table(["agrees", "width"], "table", "sites", margins=True).round(3))
+    print(
+        rows.pivot_table(["agrees", "width"], "table", "sites", margins=True).round(3).to_string()
+    )
 
 
 def simulated(

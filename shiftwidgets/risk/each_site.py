@@ -68,8 +68,9 @@ class _Site:
 
 
 def _fit(frame: pd.DataFrame, shifts: Any, keywords: dict[str, Any], name: str) -> _Site | None:
+    keywords = keywords | {"target": name}
     try:
-        result = RiskResult(Study(frame, **keywords | {"target": name}), shifts)
+        result = RiskResult(Study(frame, **keywords), shifts)
     except TooFewRows:
         return None
     analysis = [*result.analyses.values()][-1]

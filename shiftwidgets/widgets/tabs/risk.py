@@ -132,6 +132,8 @@ def _folds(result: RiskResult, tab: Tab) -> list[Block]:
         "Each fold is judged with functions fitted on the others. A fold holds only part of the "
         "target, so folds scatter more widely than the final interval."
     )
+    if result.table()["spread"].iloc[-1] > 0:
+        text += " Here they allow for the spread; as they stream in, they take sharing as exact."
     return [charts.folds(result), Text(text, "muted")]
 
 
