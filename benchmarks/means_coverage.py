@@ -11,7 +11,6 @@ The logistic propensity is wrong in the lognormal cell.
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -75,7 +74,6 @@ def resample(rows: int, shift: float, rng: np.random.Generator) -> pd.DataFrame:
     return drawn.assign(mean=drawn.y, weight=1e4, unit=0)
 
 
-@cache
 def _survey() -> pd.DataFrame:
     people = health_insurance()
     return people.drop(columns="insurance").assign(y=people.insurance.eq("yes") * 1.0)

@@ -232,7 +232,10 @@ def agreeing(tables: list[SiteTable], options: Any) -> None:
 
 
 def deviating(tables: list[SiteTable], options: Any) -> None:
-    _show([(10, 0.0, deviation) for deviation in (0.5, 0.8, 1.1, 1.5, 2.0, 3.0)], options.draws)
+    _show(
+        [(10, 0.0, deviation) for deviation in (0.5, 0.8, 1.1, 1.5, 2.0, 3.0, -1.5, -3.0)],
+        options.draws,
+    )
 
 
 def main() -> None:

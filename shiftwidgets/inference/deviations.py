@@ -6,6 +6,8 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 
+_POOLED_DF = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Deviations:
@@ -20,6 +22,7 @@ class Deviations:
     shares: FloatArray
     row_variance: float
     cluster_variance: float
+    kurtosis: float = 3.0
 
     @property
     def cochran(self) -> float:
@@ -38,7 +41,9 @@ def deviations(
     """The weighted means of `values` by site.
 
     A small site with no events shows no variance. So each takes the larger of its own, and that of
-    the pooled residuals (or of those of `like`) under its weights and clusters.
+    the pooled residuals under its weights and clusters. A site that may be unlike those of `like`
+    goes below theirs as far as its own variance is well measured: with 2 n / (kurtosis - 1)
+    degrees of freedom, against a fixed number for theirs.
     """
     mass = np.bincount(sites, weights)
     present = np.flatnonzero(mass)
@@ -65,5 +70,10 @@ def deviations(
         cluster_variance = max(float(df @ (own - row_variance * by_row) / (df @ shared)), 0.0)
     if like is not None:
         row_variance, cluster_variance = like.row_variance, like.cluster_variance
-    variances = np.maximum(own, row_variance * by_row + cluster_variance * shared)
-    return Deviations(present, means, variances, mass / mass.sum(), row_variance, cluster_variance)
+    floor = row_variance * by_row + cluster_variance * shared
+    if like is not None:
+        floor += (own - floor) * df / (df + _POOLED_DF * max(like.kurtosis - 1, 1) / 2)
+    squares = residuals * residuals / (row_variance or 1.0)
+    kurtosis, shares = float(weights @ (squares * squares) / mass.sum()), mass / mass.sum()
+    variances = np.maximum(own, floor)
+    return Deviations(present, means, variances, shares, row_variance, cluster_variance, kurtosis)

@@ -29,7 +29,7 @@ _T_WEIGHTS = np.array([0.004, 0.046, 0.2, 0.35, 0.4])
 _T_EDGES = special.gammaincinv(_T_DF / 2, np.append(0, _T_WEIGHTS.cumsum()).clip(max=1))
 _T_VARIANCES = np.diff(special.gammainc(_T_DF / 2 - 1, _T_EDGES)) / _T_WEIGHTS
 # The chance that a labelled target is unlike every source, and then how far off it may be, in
-# standard errors of its own labels. Without this the estimate gives way late.
+# standard errors of its own labels. Those then stand alone; else the estimate gives way late.
 _STRANGER = 0.015
 _STRANGER_WEIGHTS = np.array([0.8, 0.12, 0.05, 0.03])
 _STRANGER_SDS = np.array([3.2, 12.0, 100.0, 1e4])
@@ -165,6 +165,7 @@ class Mixture:
                 np.log(weights) - ((difference - shifts) ** 2 / total + np.log(total)) / 2
             )
         own = variances / total
+        own[len(self.weights) :] = 1.0
         leaning = float(weights @ (own - held)) / (1 - held)
         return Mixture(
             weights, shifts + own * (difference - shifts), (own - held) * own_variance, leaning

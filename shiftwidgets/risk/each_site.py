@@ -105,6 +105,8 @@ class SitesResult(Result):
         labels = _populations(frame, keywords["population"])
         asked = labels.names if isinstance(keywords["target"], str) else as_list(keywords["target"])
         codes = list(dict.fromkeys(labels.find(name, "target") for name in asked))
+        if not codes:
+            raise InputError('target: the list is empty. Name some populations, or pass "each".')
         self.is_ordered = is_in_order(frame[labels.column], labels)
         names = [labels.names[code] for code in (sorted(codes) if self.is_ordered else codes)]
         self._frame, self._shifts, self.level = frame, shifts, keywords["level"]
@@ -242,6 +244,8 @@ class SitesResult(Result):
         low, high = (
             f"{show(row['estimate'])} in {row['target']}" for row in (rows.iloc[0], rows.iloc[-1])
         )
+        if len(rows) == 1:
+            return f"The {self.subject} is {low}."
         text = f"Over {len(rows):,} targets, the {self.subject} runs from {low} to {high}."
         if math.isnan(pooled["estimate"]):
             return text

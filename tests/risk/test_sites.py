@@ -215,3 +215,13 @@ def test_months_and_years_keep_their_order(names):
     result = estimate(table, target="each")
     assert result.targets == [str(name) for name in names]
     assert result.is_ordered
+
+
+def test_a_target_with_far_fewer_events_is_judged_by_its_own_noise():
+    """Its rate is 3% where the sources' is 50%, so its variance is far below theirs."""
+    errors = []
+    for seed in range(25):
+        table, _ = sites(11, 50, 0, seed, labels=50, own=-2.66)
+        errors.append(estimate(table, outcome="sick").table().estimate - 0.03)
+    alone, shared = np.sqrt(np.mean(np.square(errors), axis=0))
+    assert shared < 1.05 * alone
