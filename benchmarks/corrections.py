@@ -25,6 +25,7 @@ _NO_WIDENING = "inference.intervals.Uncertainty.despite", lambda self, bias, lev
 SWITCHES: dict[str, tuple[str, Any]] = {
     "lognormal floor": ("inference.intervals.lognormal_slope", lambda *_: -np.inf),
     "skewness of heavy rows": ("crossfit.guards.missing_skewness", lambda *_: 0.0),
+    "skewness of the first block": ("crossfit.guards.first_block_skewness", lambda *_: 0.0),
     "bias plus noise": ("crossfit.nuisance._Fold._splits_squares", False),
     "shrinking an unshared block": ("crossfit.nuisance._as_far_as_trusted", lambda mean, *_: mean),
     "loose propensity": ("crossfit.problem.PROPENSITY_LOOSENESS", 1.0),
@@ -78,6 +79,7 @@ def memorising_model(draws: int) -> dict[str, float]:
 TRIALS: list[tuple[str, Callable[[int], dict[str, float]]]] = [
     ("lognormal floor", partial(risk, "feature_concept skewed 5 - 50")),
     ("skewness of heavy rows", partial(risk, "covariate skewed 5 strong 50")),
+    ("skewness of the first block", partial(risk, "label skewed 5 strong 50")),
     ("bias plus noise", partial(risk, "covariate skewed 5 strong 50")),
     ("shrinking an unshared block", partial(risk, "feature_concept skewed 5 - 20")),
     ("loose propensity", partial(risk, "covariate rare insurance strong 50")),

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 from shiftwidgets.datasets import health_insurance
 from shiftwidgets.means.methods import METHODS
@@ -110,7 +110,7 @@ def draw(cell: Cell, rows: int, shift: float, rng: np.random.Generator) -> pd.Da
         mean = x[:, 0] = np.exp(1.5 * x[:, 0])
         y = mean + rng.normal(size=rows)
     else:
-        mean = expit(link - {"common": 0.5, "rare": 3.5, "very rare": 6.3}[cell.outcome])
+        mean = special.expit(link - {"common": 0.5, "rare": 3.5, "very rare": 6.3}[cell.outcome])
         y = (rng.random(rows) < mean).astype(float)
     return pd.DataFrame(x).add_prefix("x").assign(y=y, mean=mean, weight=weight, unit=unit)
 

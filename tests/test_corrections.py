@@ -40,6 +40,16 @@ def heavy_rows_are_as_skewed_as_a_lognormal():
     return third == pytest.approx(3 * (16 / 12) ** 2 / 4 / 400**2, rel=0.2)
 
 
+def the_sources_show_a_tail_that_the_target_missed():
+    """The 20 target values have an exponential's mean and variance, but none of its skewness."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=4020), "y": rng.exponential(size=4020)})
+    table.loc[:19, "y"] = np.tile([0.01, 1.99], 10)
+    analysis = risk(table, 20, shift="label").analyses["label"]
+    engine, (quantity,) = analysis.engine, analysis.quantities.values()
+    return engine.estimate(engine.expand(quantity)).extra_third > 0.5 / 20**2
+
+
 def a_diffuse_squared_error_is_learnt():
     """The error is the sum of six features, whose square has 21 terms."""
     x = np.random.default_rng(0).normal(size=(4100, 6))
@@ -110,6 +120,7 @@ def a_small_target_keeps_its_precision():
 CHECKS = {
     "lognormal floor": squared_errors_are_covered,
     "skewness of heavy rows": heavy_rows_are_as_skewed_as_a_lognormal,
+    "skewness of the first block": the_sources_show_a_tail_that_the_target_missed,
     "bias plus noise": a_diffuse_squared_error_is_learnt,
     "shrinking an unshared block": noise_features_cost_nothing,
     "loose propensity": weights_undo_most_of_a_diffuse_shift,

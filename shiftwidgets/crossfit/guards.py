@@ -92,4 +92,18 @@ def missing_skewness(fit: CrossFit, expansion: Expansion) -> float:
     share = fit.shares[-1][rows]
     squares, observed = share * share, share * expansion.steps[-1][rows]
     variance = observed @ observed / (squares.sum() or math.inf)
-    return max(float(3 * variance**2 / mean * (squares @ share) - observed**2 @ observed), 0.0)
+    missing = float(3 * variance**2 / mean * (squares @ share) - observed**2 @ observed)
+    return max(missing, 0.0) + max(first_block_skewness(fit, expansion.steps[0]), 0.0)
+
+
+def first_block_skewness(fit: CrossFit, first: FloatArray) -> float:
+    """A small target can miss the tail of L_1, which the next block's weighted rows do show.
+
+    With their third central moment m of L_1, the target's falls short by sum a^3 (m - L_1^3).
+    """
+    own, *later = fit.shares
+    if not later or not later[0].any():
+        return 0.0
+    centred = first - np.average(first, weights=later[0])
+    expected = np.average(centred * centred * centred, weights=later[0])
+    return float(own * own * own @ (expected - first * first * first))

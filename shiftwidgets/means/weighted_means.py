@@ -84,7 +84,8 @@ def chen_li_wu(comparison: Comparison) -> Finding:
         raise NotApplicable(
             "chen_li_wu needs target_weights on the scale of a population that includes the "
             f"source. They sum to {population.sum():,.6g}, which is too few to hold its "
-            f"{len(rows):,} rows. Give population weights, or use doubly_robust."
+            f"{len(rows):,} rows, or some kinds of them. "
+            "Give population weights, or use doubly_robust."
         )
     by = inverse_odds(chances)
     imputed = fits.initial.predict(target.columns, np.arange(len(population)))
