@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ..data.arrays import FloatArray, IntArray
-from ..inference.deviations import Deviations, deviations
+from ..inference.deviations import Deviations, deviations, p_of_agreement
 from ..inference.intervals import Uncertainty
 from ..inference.spread import AcrossSites, Mixture, Spread
 from .fits import CrossFit
@@ -43,10 +42,7 @@ class Sites:
 
     @property
     def p_value(self) -> float:
-        """Of Cochran's statistic, summed over the blocks; NaN with one source in each."""
-        tested = [each.sources for each in self.blocks if each.sources.row_variance]
-        df = sum(len(each.sites) - 1 for each in tested)
-        return float(chdtrc(df, sum(each.cochran for each in tested))) if df else math.nan
+        return p_of_agreement([each.sources for each in self.blocks if each.sources.row_variance])
 
     @property
     def spread(self) -> float:

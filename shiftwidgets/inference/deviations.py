@@ -1,8 +1,11 @@
 """Each site's mean residual, with the variance that sampling alone would give it."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ..data.arrays import FloatArray, IntArray
 
@@ -29,6 +32,12 @@ class Deviations:
         """Cochran's statistic; if the sites agree it is chi-squared, with one fewer df."""
         precision = 1 / self.variances
         return float(precision @ (self.means - np.average(self.means, weights=precision)) ** 2)
+
+
+def p_of_agreement(sets: Sequence[Deviations]) -> float:
+    """Of Cochran's statistic, summed over independent sets of sites; NaN with one site in each."""
+    df = sum(len(each.sites) - 1 for each in sets)
+    return float(chdtrc(df, sum(each.cochran for each in sets))) if df else math.nan
 
 
 def deviations(

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ..data.arrays import IntArray
-from ..inference.deviations import deviations
+from ..inference.deviations import deviations, p_of_agreement
 from ..inference.intervals import Uncertainty
 from ..inference.spread import AcrossSites, Spread
 from ..learning.sample import Sample
@@ -33,7 +32,7 @@ class SiteSpread:
         codes = 0 * rows if sites is None else sites[rows]
         found = deviations(residuals, sample.weights[rows], codes, clusters)
         count, varies = len(found.sites), found.variances.all()
-        p_value = float(chdtrc(count - 1, found.cochran)) if count > 1 and varies else math.nan
+        p_value = p_of_agreement([found]) if varies else math.nan
         if stated or (stated is None and count > 1 and varies):
             rate = float(np.average(sample.y, weights=sample.weights))
             rate_matters = sample.binary and stated is None

@@ -67,10 +67,13 @@ class _Site:
     bounds: dict[tuple[str, str], tuple[float, float]]
 
 
+def _result(frame: pd.DataFrame, shifts: Any, keywords: dict[str, Any], target: Any) -> RiskResult:
+    return RiskResult(Study(frame, **keywords | {"target": target}), shifts)
+
+
 def _fit(frame: pd.DataFrame, shifts: Any, keywords: dict[str, Any], name: str) -> _Site | None:
-    keywords = keywords | {"target": name}
     try:
-        result = RiskResult(Study(frame, **keywords), shifts)
+        result = _result(frame, shifts, keywords, name)
     except TooFewRows:
         return None
     analysis = [*result.analyses.values()][-1]
@@ -126,7 +129,7 @@ class SitesResult(Result):
 
     def of(self, target: Any) -> RiskResult:
         """One target's whole result, fitted again."""
-        return RiskResult(Study(self._frame, **self._keywords | {"target": target}), self._shifts)
+        return _result(self._frame, self._shifts, self._keywords, target)
 
     def _gathered_notes(self) -> list[Note]:
         """The notes on the table once, and one for each kind of trouble, with its targets."""
