@@ -95,6 +95,7 @@ _WARNINGS = {
     Topic.REJECTED: "rejected",
     Topic.DISAGREEMENT: "sources differ",
     Topic.OVERLAP: "poor overlap",
+    Topic.MISFIT: "fit in doubt",
 }
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from ..data.arrays import FloatArray
 from ..inference.estimate import Estimate
 from ..inference.intervals import Uncertainty
+from ..learning.misfit import Imbalance
 from . import guards
 from .fits import CrossFit
 from .influence import Expansion, expand
@@ -28,6 +29,32 @@ class Engine:
         blocks = enumerate(fit.layout.members)
         return [BlockOverlap(fit, at) for at, rows in blocks if at and (rows ^ fit.in_target).any()]
 
+    @cached_property
+    def _imbalances(self) -> dict[int, Imbalance]:
+        """The blocks whose weights leave the target different in some way."""
+        fit, order = self.fit, self.fit.repeats[0].order
+        found = {
+            block: Imbalance(
+                fit.layout.given(block),
+                order,
+                fit.target_share - fit.shares[block],
+                self.sampling.clusters,
+            )
+            for block in (overlap.block for overlap in self.overlaps)
+        }
+        return {block: imbalance for block, imbalance in found.items() if imbalance}
+
+    def _misfit(self, expansion: Expansion) -> float:
+        """The bias that the closing check finds, summed over the blocks."""
+        fit, group, total = self.fit, expansion.linear.quantity.group, 0.0
+        is_fixed = group is not None and group.column in fit.layout.first_columns
+        for block, imbalance in self._imbalances.items():
+            inside = group.mask if group and is_fixed else True
+            excess = (fit.target_share - fit.shares[block]) * inside
+            weights = fit.row_weights * fit.layout.members[block] * inside
+            total += imbalance.bias(excess, expansion.steps[block], weights)
+        return total
+
     def expand(self, quantity: Quantity) -> Expansion:
         return expand(self.fit, self.fit.linearise(quantity))
 
@@ -39,6 +66,7 @@ class Engine:
             guards.jumps(self.fit, expansion),
             sum(overlap.allowance(expansion) for overlap in self.overlaps),
             guards.missing_skewness(self.fit, expansion),
+            self._misfit(expansion),
         )
 
     def uncertainty(self, expansion: Expansion) -> Uncertainty:

@@ -52,8 +52,10 @@ class _Fold:
         blocks = range(len(self.layout.members))
         self._given = [self.layout.given(block) for block in blocks]
         self._cells = [cells_of(columns) for columns in self._given]
+        own = self.layout.in_target & self.layout.labelled
         self._learn_from = [
-            self._among(rows, block) for block, rows in enumerate(problem.layout.members)
+            self._among(own if self.fitting.direct else rows, block)
+            for block, rows in enumerate(problem.layout.members)
         ]
         # With three blocks or more, the next regression learns from this one's fitted values.
         self._scope = np.concatenate([test, train]) if len(blocks) > 2 else test
@@ -96,7 +98,7 @@ class _Fold:
         fitted: list[FloatArray] = []
         for block in range(last, 0, -1):
             rows = self._learn_from[block]
-            if block == last:
+            if block == last or self.fitting.direct:
                 response = loss.values[rows]
             else:
                 response = fitted[0][len(self.test) :][self.layout.members[block][self.train]]

@@ -12,7 +12,7 @@ from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, fingerprint
 from ..data.outcome import Outcome
 from ..inference.variance import Sampling
-from ..learning.folds import assign_folds, shuffled_order
+from ..learning.folds import assign_folds, interleaved, shuffled_order
 from ..learning.learners import check_learner
 from ..learning.pretrained import is_frozen
 from ..runtime.cache import Cache
@@ -93,7 +93,11 @@ class Learner:
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """How the nuisance functions are fitted. `folds` is their number, or each row's fold."""
+    """How the nuisance functions are fitted. `folds` is their number, or each row's fold.
+
+    With `direct`, each regression is of the loss itself, in the target. That loses robustness, and
+    serves only to show as much.
+    """
 
     folds: int | IntArray = 5
     repeats: int = 1
@@ -102,6 +106,7 @@ class Fitting:
     seed: int = 0
     n_jobs: int | None = None
     cache: Cache = field(default_factory=Cache)
+    direct: bool = False
 
     def count_folds(self, sampling: Sampling, in_target: BoolArray, labelled: BoolArray) -> int:
         """No more folds than the target can fill."""
@@ -143,8 +148,7 @@ class Problem:
             for stratum in range(4)
             if len(rows := np.flatnonzero(strata == stratum))
         ]
-        ranks = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in orders])
-        order = np.concatenate(orders)[np.argsort(ranks, kind="stable")]
+        order = interleaved(orders)
         if isinstance(self.fitting.folds, int):
             return order, assign_folds(order, self.n_folds, strata, sampling.clusters)
         return order, self.fitting.folds

@@ -10,6 +10,7 @@ import xxhash
 from pandas.api import types
 
 from .arrays import FloatArray, IntArray
+from .calendar import UTC, zone_of
 from .errors import InputError, listing
 from .labels import Labels, read_labels
 from .notes import Note, Topic
@@ -18,6 +19,7 @@ from .text import (
     SAS_ZERO,
     TRUTH,
     days_since_1970,
+    has_leading_zeros,
     parse_dates,
     parse_numbers,
     parse_truths,
@@ -31,7 +33,10 @@ _PROBABILITY_CLIP = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Numbers, or positions in `levels` (-1 for a level outside them). NaN is a missing value."""
+    """Numbers, or positions in `levels` (-1 for a level outside them). NaN is a missing value.
+
+    A time is in days since 1970, and has the `zone` in which its hours and weekdays are read.
+    """
 
     name: Hashable
     values: FloatArray
@@ -39,6 +44,7 @@ class Column:
     notes: tuple[Note, ...] = ()
     is_probability: bool = False
     is_prediction: bool = False
+    zone: str | None = None
     _fingerprints: dict[int, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -57,7 +63,7 @@ class Column:
     def fingerprint(self, stop: int) -> bytes:
         """Equal for columns whose rows before `stop` a learner cannot tell apart."""
         if stop not in self._fingerprints:
-            kind = self.name, self.levels, self.is_probability, self.is_prediction
+            kind = self.name, self.levels, self.is_probability, self.is_prediction, self.zone
             self._fingerprints[stop] = fingerprint(*kind, self.values[:stop])
         return self._fingerprints[stop]
 
@@ -95,16 +101,16 @@ def read_column(series: pd.Series, as_numbers: bool = False) -> Column:
 
     No two different levels become one value, unless the column is known to hold numbers.
     """
-    values = _native_numbers(series)
-    if values is not None:
-        return Column(series.name, _finite(values, series.name))
+    if (column := _native_numbers(series)) is not None:
+        return replace(column, values=_finite(column.values, series.name))
     labels = read_labels(series)
     is_category = isinstance(series.dtype, pd.CategoricalDtype)
-    numbers = _label_numbers(labels, is_category, as_numbers)
-    if numbers is not None:
-        return Column(series.name, _finite(np.append(numbers, np.nan)[labels.codes], series.name))
+    is_coded = not as_numbers and has_leading_zeros(labels.keys)
+    if not is_coded and (each := _label_numbers(labels, is_category, as_numbers)) is not None:
+        values = np.append(each.values, np.nan)[labels.codes]
+        return replace(each, values=_finite(values, series.name))
     column = Column.of_labels(labels)
-    if len(labels.names) <= MANY_LEVELS:
+    if is_coded or len(labels.names) <= MANY_LEVELS:
         return column
     text = (
         f'Column "{series.name}" was read as a category with {len(labels.names):,} levels, such as '
@@ -117,8 +123,8 @@ def read_column(series: pd.Series, as_numbers: bool = False) -> Column:
 
 def read_numbers(series: pd.Series, role: str, finite: bool = True) -> FloatArray:
     """Read a column that must hold numbers."""
-    if not finite and (values := _native_numbers(series)) is not None:
-        return values
+    if not finite and (column := _native_numbers(series)) is not None:
+        return column.values
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
     column = read_column(series, as_numbers=True)
@@ -129,27 +135,26 @@ def read_numbers(series: pd.Series, role: str, finite: bool = True) -> FloatArra
     return column.values
 
 
-def _native_numbers(series: pd.Series) -> FloatArray | None:
+def _native_numbers(series: pd.Series) -> Column | None:
     if series.dtype == np.float64:
-        return series.to_numpy()
+        return Column(series.name, series.to_numpy())
     if series.dtype == object:
         series = series.infer_objects()
     if types.is_complex_dtype(series):
         raise InputError(f'Column "{series.name}" holds complex numbers.')
     if types.is_numeric_dtype(series) or types.is_bool_dtype(series):
-        return series.to_numpy(dtype=float, na_value=np.nan)
+        return Column(series.name, series.to_numpy(dtype=float, na_value=np.nan))
     if isinstance(series.dtype, pd.PeriodDtype):
-        return days_since_1970(series.dt.start_time)
+        series = series.dt.start_time
     if types.is_datetime64_any_dtype(series):
-        return days_since_1970(series)
+        return Column(series.name, days_since_1970(series), zone=zone_of(series))
     if series.dtype.kind == "m":
-        return (series.astype("timedelta64[us]") / pd.Timedelta(days=1)).to_numpy(
-            dtype=float, na_value=np.nan
-        )
+        days = series.astype("timedelta64[us]") / pd.Timedelta(days=1)
+        return Column(series.name, days.to_numpy(dtype=float, na_value=np.nan))
     return None
 
 
-def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> FloatArray | None:
+def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> Column | None:
     """The number that each label stands for, or None if the labels are levels."""
     present = np.array([key not in MISSING_AMONG_NUMBERS for key in labels.keys], dtype=bool)
     keys = [key for key in labels.keys if key not in MISSING_AMONG_NUMBERS]
@@ -167,7 +172,7 @@ def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> FloatArr
         return None
     if is_truth:
         numbers[present] = truths
-        return numbers
+        return Column(labels.column, numbers)
     if as_codes:
         return None
     counts = np.bincount(labels.codes + 1, minlength=len(present) + 1)[1:][present]
@@ -176,7 +181,7 @@ def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> FloatArr
         stray = np.isnan(parsed)
         if not stray.any():
             numbers[present] = parsed
-            return numbers
+            return Column(labels.column, numbers, zone=UTC if kind == "dates" else None)
         if len(keys) > FEW_LEVELS and counts[stray].sum() < counts.sum() / 2:
             words = np.array(labels.names, dtype=object)[present][stray]
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import BoolArray
+from .arrays import BoolArray, FloatArray, IntArray
 from .labels import MAX_GROUPS, Labels, read_labels
 from .notes import Note, Topic
 from .table import find_columns
@@ -44,6 +44,13 @@ def read_groups(frame: pd.DataFrame, by: Any) -> list[Group]:
         if np.any(labels.codes < 0):
             groups.append(Group(f"{prefix}(missing)", labels, -1))
     return groups
+
+
+def is_rare(slots: IntArray, weights: FloatArray, size: int) -> BoolArray:
+    """For each slot, whether one row has more than its share of the weight, or it has none."""
+    heaviest = np.zeros(size)
+    np.maximum.at(heaviest, slots, weights)
+    return (heaviest * MIN_CELL > np.bincount(slots, weights, size) * (1 + 1e-9)) | (heaviest == 0)
 
 
 def too_small(sizes: Mapping[str, tuple[Hashable, int]]) -> set[str]:

@@ -18,8 +18,10 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = re.compile(rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}[ .,-]*(\d*)")
 _TIME = re.compile(r"(19|20)\d\d(?!\d)")
 _TIME_NAME = re.compile(r"year|quarter|month|week|day|hour|wave|period")
-# Marks beside letters, and markup. Not signs or marks among digits: "A+", "1.5" and "<5" are real.
-_PUNCTUATION = re.compile(r"</?[a-z]+ ?/?>|[*_'\"]|(?<=[^\W\d])(?:[ ./-]+(?=[^\W\d])|[.,;]$)")
+# Marks beside letters, markup and leading zeros. "A+", "1.5" and "<5" are real.
+_PUNCTUATION = re.compile(
+    r"</?[a-z]+ ?/?>|[*_'\"]|(?<=[^\W\d])(?:[ ./-]+(?=[^\W\d])|[.,;]$)|^0+(?=\d+$)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,7 @@ def keys_by_case(values: Sequence[object], keys: Sequence[str]) -> list[str]:
 def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) -> tuple[Note, ...]:
     """Labels such as "peri-urban" and "peri urban." may be one, but only the user can say."""
     first: dict[str, str] = {}
-    for name, key in zip(names, keys, strict=True) if len(keys) <= MAX_GROUPS else ():
+    for name, key in zip(names, keys, strict=True) if len(keys) <= MAX_POPULATIONS else ():
         if (other := first.setdefault(_PUNCTUATION.sub("", key.casefold()), name)) != name:
             text = (
                 f'Column "{column}" holds both "{other}" and "{name}", which were kept apart. '

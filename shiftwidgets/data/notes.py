@@ -24,6 +24,7 @@ class Topic(StrEnum):
     FOLDS = auto()
     WEIGHTS = auto()
     OVERLAP = auto()
+    MISFIT = auto()
     UNUSED = auto()
     UNDEFINED = auto()
     REJECTED = auto()

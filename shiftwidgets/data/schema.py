@@ -32,7 +32,9 @@ class Field:
             return self._read_numbers(series)
         keys = keys_by_case(self.levels, [label_key(level) for level in self.levels])
         labels = read_labels(series, by_case=any(key != key.casefold() for key in keys))
-        position = {key: at for at, key in enumerate(keys)}
+        # A reader of CSV files drops the leading zeros of a code.
+        position = {key.lstrip("0") or "0": at for at, key in enumerate(keys) if key.isdecimal()}
+        position |= {key: at for at, key in enumerate(keys)}
         exact = {spelling(level): at for at, level in enumerate(self.levels)}
         found = [
             exact.get(spelling(name), position.get(key.casefold(), -1))

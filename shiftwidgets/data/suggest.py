@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api import types
 
 from .labels import MAX_POPULATIONS
-from .text import label_key, parse_dates, parse_numbers
+from .text import has_leading_zeros, label_key, parse_dates, parse_numbers
 
 _ID_NAME = re.compile(r"(.*[ _.])?(id|seqn|mrn)|index|row ?(name|number)?s?|unnamed: \d+")
 _POPULATION_NAME = re.compile(
@@ -32,7 +32,8 @@ def is_identifier(series: pd.Series) -> bool:
     keys = [label_key(value) for value in first]
     if len(set(keys)) < 0.9 * len(keys):
         return False
-    return all(pd.isna(parse(keys, series.name)).all() for parse in (parse_numbers, parse_dates))
+    parsers = parse_numbers, parse_dates
+    return has_leading_zeros(keys) or all(pd.isna(p(keys, series.name)).all() for p in parsers)
 
 
 def population_candidates(frame: pd.DataFrame) -> list[Hashable]:

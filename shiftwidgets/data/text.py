@@ -32,6 +32,7 @@ SAS_ZERO = 5.397605346934028e-79
 
 # Not "1.000", which may be a thousand.
 _WHOLE = re.compile(r"(-?\d+)\.(?!000$)0+")
+_DECIMAL = re.compile(r"\d[.,]\d")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\u200b\ufeff]")
 _DECORATION = str.maketrans({"−": "-", **dict.fromkeys("$€£¥%'’")})
 _SPACED = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
@@ -59,6 +60,12 @@ def label_key(value: object) -> str:
     key = spelling(value).casefold()
     whole = _WHOLE.fullmatch(key)
     return whole[1] if whole else key
+
+
+def has_leading_zeros(keys: Sequence[str]) -> bool:
+    """Whether the keys are codes such as "02134": no quantity is written so."""
+    is_padded = any(len(key) > 1 and key[0] == "0" and key.isdecimal() for key in keys)
+    return is_padded and not any(map(_DECIMAL.search, keys))
 
 
 def parse_truths(keys: Sequence[str]) -> FloatArray:

@@ -28,6 +28,8 @@ class Estimate:
         For poor overlap, a number for each row; the variance gains the sum of their squares.
     extra_third
         A third moment that the rows are expected to have, and do not show.
+    misfit
+        How far the truth may lie above the value, by the closing check of the fits.
     """
 
     value: float
@@ -36,6 +38,7 @@ class Estimate:
     jumps: tuple[float, float] = (0.0, 0.0)
     allowance: FloatArray | float = 0.0
     extra_third: float = 0.0
+    misfit: float = 0.0
 
     def __add__(self, other: Estimate | float) -> Estimate:
         return _chain(self.value + _value(other), (1.0, self), (1.0, other))
@@ -75,4 +78,5 @@ def _chain(value: float, *slopes: tuple[float, Estimate | float]) -> Estimate:
         jumps=(down, up),
         allowance=sum(slope * part.allowance for slope, part in parts),
         extra_third=sum(slope**3 * part.extra_third for slope, part in parts),
+        misfit=sum(slope * part.misfit for slope, part in parts),
     )

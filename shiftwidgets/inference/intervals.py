@@ -12,10 +12,15 @@ from scipy.special import chndtrix, ndtri, stdtr, stdtrit
 
 from .estimate import UNBOUNDED
 
+_NOTABLE = 1.25
+
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """An estimate's variance, and how fast it grows for values below and above the estimate."""
+    """An estimate's variance, and how fast it grows for values below and above the estimate.
+
+    `misfit` is a bias of the fits that the variance already allows for.
+    """
 
     value: float
     variance: float
@@ -24,6 +29,7 @@ class Uncertainty:
     slope_up: float = 0.0
     bounds: tuple[float, float] = UNBOUNDED
     bend: float = 0.0
+    misfit: float = 0.0
 
     @property
     def se(self) -> float:
@@ -60,6 +66,14 @@ class Uncertainty:
         total = self.variance + extra
         df = self.df * (total / self.variance) ** 2 if self.variance > 1e-9 * total else math.inf
         return replace(self, variance=total, df=min(df, 1e9))
+
+    def doubting(self, misfit: float) -> "Uncertainty":
+        """With the square of a bias found in the fits; only a large one is kept to be reported.
+
+        The interval then reaches twice as far as the bias, of which a check sees only a part.
+        """
+        widened = self.widened(misfit**2)
+        return replace(widened, misfit=misfit) if abs(misfit) > _NOTABLE * self.se else widened
 
     def despite(self, bias: float, level: float) -> "Uncertainty":
         """Widened to cover at `level` although the estimate is off by `bias`.

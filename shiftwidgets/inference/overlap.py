@@ -57,6 +57,7 @@ def unmatched_rows(odds: FloatArray, weights: FloatArray, mass: float) -> FloatA
 class Trouble(StrEnum):
     NOT_COVERED = "not covered"
     FEW_ROWS = "few source rows"
+    MISFIT = "fit in doubt"
     NO_INTERVAL = "no interval"
     NOT_APPLICABLE = "not applicable"
 

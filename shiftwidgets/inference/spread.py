@@ -199,7 +199,15 @@ class AcrossSites(Uncertainty):
             mixtures = [replace(widest, shifts=shifts, variances=widest.variances + max(extra, 0))]
         (mixture,) = mixtures
         value = float(np.clip(exact.value + mixture.shift + moved, *exact.bounds))
-        found = cls(value, 0.0, exact.df, bounds=exact.bounds, exact=exact, mixture=mixture)
+        found = cls(
+            value,
+            0.0,
+            exact.df,
+            bounds=exact.bounds,
+            misfit=exact.misfit,
+            exact=exact,
+            mixture=mixture,
+        )
         variance = (sum(found._reach(0.95)) / 2 / special.ndtri(0.975)) ** 2
         return replace(found, variance=float(variance))
 

@@ -117,11 +117,13 @@ class Sampling:
             inflation = max(
                 variance / independent if independent else len(self._core_rows) / units, 1
             )
-        return score_uncertainty(
+        found = score_uncertainty(
             estimate.value,
             variance,
             variance**2 / spread if spread > 0 else core_df,
             third_moment=third + estimate.extra_third,
             bounds=estimate.bounds,
             jumps=(estimate.jumps[0] * inflation, estimate.jumps[1] * inflation),
-        ).widened(float(np.dot(estimate.allowance, estimate.allowance)))
+        )
+        allowed = found.widened(float(np.dot(estimate.allowance, estimate.allowance)))
+        return allowed.doubting(estimate.misfit)

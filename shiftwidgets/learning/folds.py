@@ -76,6 +76,12 @@ def shuffled_order(
     return ranked[np.random.default_rng(seed).permutation(len(rows))]
 
 
+def interleaved(orders: Sequence[IntArray]) -> IntArray:
+    """One order, of which any first part holds the same share of each of these."""
+    ranks = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in orders])
+    return np.concatenate(orders)[np.argsort(ranks, kind="stable")]
+
+
 def assign_folds(
     order: IntArray, count: int, strata: IntArray, clusters: IntArray | None = None
 ) -> IntArray:

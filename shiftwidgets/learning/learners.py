@@ -82,7 +82,14 @@ def fit_learner(
     if learner is None:
         repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
         model = fit_glm(
-            columns, rows, y, weights, logistic=binary, dependence=repeats, looseness=looseness
+            columns,
+            rows,
+            y,
+            weights,
+            logistic=binary,
+            dependence=repeats,
+            clusters=clusters,
+            looseness=looseness,
         )
         low, high = y.min(), y.max()
         left_out = None if model.left_out is None else model.left_out.clip(low, high)

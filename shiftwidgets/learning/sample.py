@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from .trees.bins import Bins
 class Sample:
     """The labelled rows. `order` lists those that count, at random; weights count as rows.
 
-    `folds` is the user's count of folds, or each row's fold.
+    `folds` is the user's count of folds, or each row's fold. What is learnt from a `publishable`
+    sample must give no row away.
     """
 
     columns: Sequence[Column]
@@ -29,6 +31,7 @@ class Sample:
     clusters: IntArray | None = None
     strata: IntArray | None = None
     folds: int | IntArray | None = None
+    publishable: bool = False
 
     @cached_property
     def bins(self) -> Bins:
@@ -41,12 +44,18 @@ class Sample:
             return 1.0
         return dependence(self.columns, self.order, self.y[self.order], self.clusters[self.order])
 
+    def fit_glm(
+        self, columns: Sequence[Column], rows: IntArray, *data: Any, **options: Any
+    ) -> Model:
+        """`fit_glm`, under this sample's design."""
+        clusters = None if self.clusters is None else self.clusters[rows]
+        options |= {"dependence": self.dependence, "publishable": self.publishable}
+        return coarsened(fit_glm(columns, rows, *data, clusters=clusters, **options))
+
     def fit_default(self, rows: IntArray) -> Model:
-        y, weights = self.y[rows], self.weights[rows]
-        fitted = fit_glm(
-            self.columns, rows, y, weights, logistic=self.binary, dependence=self.dependence
+        return self.fit_glm(
+            self.columns, rows, self.y[rows], self.weights[rows], logistic=self.binary
         )
-        return coarsened(fitted)
 
     @cached_property
     def default_model(self) -> Model:

@@ -13,14 +13,14 @@ from ..data.columns import FEW_LEVELS, Column
 from ..data.groups import MIN_CELL
 from ..data.schema import Field
 from ..inference.overlap import Uncovered
-from .glm.basis import Rows
+from .glm.views import Rows
 
 _ROWS_FOR_SPREAD = 5000
 _LARGEST_SCORE = 2.5
 # One feature alone, once its score is capped, cannot put a target this far from the source.
 _FAR_SQUARED = 6.5
 _WORTH_A_WORD = 0.02
-_MOST_HOLES = 6
+_MOST_HOLES, _SUDDEN = 6, 4
 
 _KINDS = ("beyond the source's range of", "missing, unlike the source, in", "new to the source in")
 
@@ -138,6 +138,9 @@ def _holes(ordered: FloatArray, low: float, high: float) -> list[tuple[float, fl
         return []
     widths = ordered[MIN_CELL:] - ordered[:-MIN_CELL]
     least = (ordered[-len(ordered) // 10] - ordered[len(ordered) // 10]) / 4
+    # A long tail thins out by degrees, and is no hole.
+    beside = np.pad(widths, MIN_CELL)
+    widths *= widths > _SUDDEN * np.maximum(beside[: -2 * MIN_CELL], beside[2 * MIN_CELL :])
     holes: list[tuple[float, float]] = []
     while len(holes) < _MOST_HOLES and widths[at := int(widths.argmax())] > least > 0:
         grid = 2.0 ** math.floor(math.log2(widths[at] / 8))
@@ -154,9 +157,17 @@ def _range(present: FloatArray, levels: Sequence[str] | None) -> tuple[float, fl
         return 0.0, float(len(levels))
     if not len(present):
         return 0.0, 0.0
-    rank = min(MIN_CELL - 1, (len(present) - 1) // 2)
-    low, high = np.partition(present, [rank, -1 - rank])[[rank, -1 - rank]].tolist()
+    rank, ordered = min(MIN_CELL - 1, (len(present) - 1) // 2), np.sort(present)
+    low, high, middle = ordered[[rank, -1 - rank, len(ordered) // 2]].tolist()
     if low == high:
         return low, high
-    grid = 2.0 ** math.floor(math.log2((high - low) / 12))
-    return (math.ceil(low / grid) - 1) * grid, (math.floor(high / grid) + 1) * grid
+
+    def grid(end: float, inner: float) -> float:
+        """Where half the rows crowd at one end, a coarse grid would hide what lies past it."""
+        step = (high - low) / 12
+        step = abs(inner - end) if abs(middle - end) < step and inner != end else step
+        return 2.0 ** math.floor(math.log2(step))
+
+    inner = min(3 * rank, len(ordered) // 2)
+    below, above = grid(low, ordered[inner]), grid(high, ordered[-1 - inner])
+    return (math.ceil(low / below) - 1) * below, (math.floor(high / above) + 1) * above

@@ -11,13 +11,14 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError, listing
 from ..data.groups import MIN_CELL
-from ..learning.glm.model import coarsened, fit_glm
+from ..learning.glm.model import coarsened
 from ..learning.learners import check_learner, final_step, fit_learner
 from ..learning.sample import Sample
 from ..learning.trees.bins import Bins
 from ..learning.trees.conditions import Condition
 from ..learning.trees.tree import Tree, grow_tree
-from .rounds import Correction, score_column
+from .rounds import Correction, odds_of, score_column
+from .tilts import Tilts
 from .updates import Update
 
 _MIN_LEAF_ROWS = 20
@@ -27,6 +28,7 @@ _TREE_RATE = 0.7
 _LARGEST_LEAF = 3.0
 _GROUP_SWEEPS, _GROUPS_A_ROUND = 3, 20
 _NEWTON_STEPS = 3
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Residuals:
     groups: Mapping[str, Condition]
     eta: float
     seed: int
+    strength: float
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -92,7 +95,7 @@ Auditor = Callable[[Residuals], Correction | None]
 
 def _smooth(residuals: Residuals, growth: int) -> Correction:
     sample, rows = residuals.sample, residuals.rows
-    fit = partial(fit_glm, residuals.columns, rows, rounds=growth, dependence=sample.dependence)
+    fit = partial(sample.fit_glm, residuals.columns, rows, rounds=growth)
     if residuals.update.name == "logit":
         offset = residuals.update.link(residuals.prediction[rows])
         model = fit(sample.y[rows], sample.weights[rows], logistic=True, offset=offset)
@@ -101,7 +104,7 @@ def _smooth(residuals: Residuals, growth: int) -> Correction:
         for _ in range(2 * (residuals.update.name == "multiplicative")):
             so_far = _limited(model.link(residuals.columns, rows), residuals)
             model = fit(*residuals.working(so_far), logistic=False)
-    return Correction(model=coarsened(model))
+    return Correction(model=model)
 
 
 def _trees(residuals: Residuals, count: int, rate: float) -> Correction | None:
@@ -139,21 +142,29 @@ def _limited(steps: FloatArray, residuals: Residuals) -> FloatArray:
     return np.clip(steps, -_LARGEST_LEAF, _LARGEST_LEAF)
 
 
-def _groups(residuals: Residuals) -> Correction | None:
-    """Correct the worst named group, again and again, while one stands out from the noise."""
-    counted = residuals.rows
+def _groups(residuals: Residuals, alpha: float | None = None) -> Correction | None:
+    """Correct the worst named group, again and again, while one stands out from the noise.
+
+    With `alpha`, while one has |E[c(X) (Y - p)]| above it, for c the group's indicator.
+    """
+    sample, counted = residuals.sample, residuals.rows
+    fewest = MIN_CELL if alpha is None or sample.publishable else 1
     conditions = [
         condition
         for condition in residuals.groups.values()
-        if np.count_nonzero(condition.holds(residuals.columns)[counted]) >= MIN_CELL
+        if np.count_nonzero(condition.holds(residuals.columns)[counted]) >= fewest
     ]
     members = [condition.holds(residuals.columns) for condition in conditions]
-    values = np.zeros(len(members))
-    for _ in range(min(_GROUP_SWEEPS * len(members), _GROUPS_A_ROUND)):
-        gradient, curvature = residuals.newton_terms
-        gains = [(gradient @ mask) ** 2 / (curvature @ mask + 1) for mask in members]
+    values, sweeps = np.zeros(len(members)), _GROUP_SWEEPS * len(members)
+    for _ in range(min(sweeps, _GROUPS_A_ROUND) if alpha is None else 10 * sweeps):
+        if alpha is None:
+            gradient, curvature = residuals.newton_terms
+            gains = [(gradient @ mask) ** 2 / (curvature @ mask + 1) for mask in members]
+        else:
+            weighted = sample.weights * (sample.y - residuals.prediction) / sample.weights.sum()
+            gains = [abs(weighted @ mask) for mask in members]
         worst = int(np.argmax(gains))
-        if gains[worst] < residuals.cost(len(members)):
+        if gains[worst] <= (residuals.cost(len(members)) if alpha is None else alpha):
             break
         step = residuals.settle(members[worst].astype(int), np.zeros(2))[1]
         values[worst] += step
@@ -165,6 +176,22 @@ def _groups(residuals: Residuals) -> Correction | None:
         if value
     )
     return Correction(trees=trees) if trees else None
+
+
+def _odds(residuals: Residuals, alpha: float | None = None) -> Correction | None:
+    """Move along the odds of the tilt under which the mean residual is largest, if over `alpha`."""
+    sample, rows = residuals.sample, residuals.rows
+    tilts = Tilts.of(sample.columns, rows, sample.y - residuals.prediction, sample.weights)
+    worst = tilts.worst(residuals.strength)
+    if abs(worst.residual) <= (alpha or 0):
+        return None
+    log_odds = coarsened(worst.log_odds)
+    terms = np.array([np.ones(len(rows)), odds_of(log_odds.link(sample.columns, rows))])
+    gradient, curvature = (values[rows] for values in residuals.newton_terms)
+    steps = np.linalg.lstsq(terms * curvature @ terms.T, terms @ gradient)[0]
+    moves = steps @ terms
+    level, tilt = steps * np.abs(_limited(moves, residuals)).max() / (np.abs(moves).max() or 1)
+    return Correction(log_odds, (Tree((), (), np.array([level])),), tilt=float(tilt))
 
 
 def _learner(residuals: Residuals, learner: Any) -> Correction:
@@ -197,6 +224,7 @@ _NAMED: dict[str, dict[str, Auditor]] = {
     },
     "ridge": {"ridge": partial(_smooth, growth=0)},
     "tree": {"tree": partial(_trees, count=1, rate=1.0)},
+    "odds": {"odds": _odds},
     "groups": {"groups": _groups},
 }
 AUDITORS = tuple(_NAMED)
@@ -215,3 +243,13 @@ def auditors_for(auditor: Any, has_groups: bool) -> dict[str, Auditor]:
     if auditor == "groups" and not has_groups:
         raise InputError('auditor="groups" needs groups to audit. Name them with groups= or by=.')
     return _NAMED[auditor] | (_NAMED["groups"] if auditor == "auto" and has_groups else {})
+
+
+def guarantors_for(auditor: Any, has_groups: bool, alpha: float | None) -> dict[str, Auditor]:
+    """The searches whose whole class a stated `alpha` must hold for in the end."""
+    found: dict[str, Auditor] = {}
+    if alpha is not None and has_groups:
+        found["groups"] = partial(_groups, alpha=max(alpha, _ROUNDING))
+    if alpha is not None and auditor == "odds":
+        found["odds"] = partial(_odds, alpha=max(alpha, _ROUNDING))
+    return found

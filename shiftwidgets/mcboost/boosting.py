@@ -14,12 +14,14 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, check_choice, check_count
+from ..data.notes import Note, Topic
 from ..learning.sample import Sample
 from ..learning.trees.bins import cut_points
 from ..learning.trees.conditions import Condition
 from ..runtime.progress import Listener, ignore
-from .auditors import Auditor, Residuals, auditors_for
+from .auditors import Auditor, Residuals, auditors_for, guarantors_for
 from .rounds import Round
+from .tilts import check_strength
 from .trace import Observer, RoundProgress, RoundRecord
 from .updates import UPDATES, Update
 
@@ -41,6 +43,7 @@ class BoostSettings:
     alpha: float | None = None
     eta: float = 1.0
     max_iter: int = 30
+    strength: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("update", self.update, ("auto", *UPDATES))
@@ -51,6 +54,8 @@ class BoostSettings:
             raise InputError(f"eta must be a number above 0 and at most 2; got {self.eta!r}.")
         if self.alpha is not None and not (isinstance(self.alpha, Real) and self.alpha >= 0):
             raise InputError(f"alpha must be None or a number of 0 or more; got {self.alpha!r}.")
+        if self.strength is not None and check_strength(self.strength) and self.auditor != "odds":
+            raise InputError('strength applies only to auditor="odds". Leave it out, or pass that.')
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> "BoostSettings":
@@ -71,12 +76,13 @@ class BoostSettings:
 
 @dataclass(frozen=True, eq=False)
 class Boosted:
-    """The kept rounds, the record of all rounds, and the last training state."""
+    """The kept rounds, the record of all rounds, the last training state, and any warning."""
 
     update: Update
     rounds: tuple[Round, ...]
     records: tuple[RoundRecord, ...]
     prediction: FloatArray
+    notes: list[Note]
 
 
 @dataclass(eq=False)
@@ -124,16 +130,53 @@ class _Run:
         noise = 2 * min(self.settings.eta, 1) / np.sqrt(self.sample.weights.sum())
         self.threshold = float(noise if self.settings.alpha is None else self.settings.alpha)
 
-    def run(self, auditors: Mapping[str, Auditor]) -> None:
+    def run(self, auditors: Mapping[str, Auditor], most_rounds: int) -> None:
         states = [split.prediction for split in self.splits]
         verdict = "the starting model" if len(self.held) else "too few rows to audit"
         self._record("start", True, 0.0, (np.nan, np.nan), states, verdict)
         for name, auditor in auditors.items() if len(self.held) else ():
             # A full step along a fitted GLM leaves little that another GLM would find.
             once = name == "smooth" and self.settings.eta >= 1
-            while len(self.records) <= self.settings.max_iter:
+            while len(self.records) <= most_rounds:
                 if not self._try_round(name, auditor) or once:
                     break
+
+    def meet_alpha(self, guarantors: Mapping[str, Auditor]) -> list[Note]:
+        """Rounds on all rows, which no held-out check may stop, until none finds a fault."""
+        main, order = self.splits[0], self.sample.order
+        while True:
+            audit = self._residuals(order, main.prediction)
+            faults = ((name, auditor(audit)) for name, auditor in guarantors.items())
+            name, found = next((fault for fault in faults if fault[1]), ("", None))
+            if found is None:
+                return []
+            if len(self.records) > self.settings.max_iter:
+                text = (
+                    f"After {self.settings.max_iter} rounds, the {name} audit still finds more "
+                    f"than alpha={self.settings.alpha:g}. Raise max_iter, or alpha."
+                )
+                return [Note(Topic.MODEL, text, serious=True)]
+            self.rounds.append(Round((found,)))
+            before = main.prediction
+            direction = self.rounds[-1].direction(self.sample.columns, before, self.update)
+            main.prediction = self.update.move(before, direction)
+            statistics = self._statistic(order, before[order], direction[order]), np.nan
+            finding = self.observer.finding(before, main.prediction)
+            self._record(name, True, 1.0, statistics, [main.prediction], finding)
+
+    def _residuals(self, rows: IntArray, prediction: FloatArray) -> Residuals:
+        settings = self.settings
+        return Residuals(
+            self.sample,
+            rows,
+            prediction,
+            self.update,
+            settings.buckets == "auto",
+            self.groups,
+            settings.eta,
+            self.seed,
+            settings.strength or 1.0,
+        )
 
     def _try_round(self, name: str, auditor: Auditor) -> bool:
         main = self.splits[0]
@@ -178,16 +221,7 @@ class _Run:
             parts = [split.train[bucket == at] for at in range(len(cuts) + 1)]
         corrections = []
         for rows, (low, high) in zip(parts, pairwise(edges), strict=True):
-            residuals = Residuals(
-                self.sample,
-                rows,
-                split.prediction,
-                self.update,
-                buckets == "auto",
-                self.groups,
-                self.settings.eta,
-                self.seed,
-            )
+            residuals = self._residuals(rows, split.prediction)
             if len(rows) >= _MIN_BUCKET_ROWS and (found := auditor(residuals)):
                 corrections.append(replace(found, low=low, high=high))
         if not corrections:
@@ -236,7 +270,9 @@ class _Run:
             self.threshold,
             *statistics,
             self._loss(train, states[0][train]),
-            self._loss(self.held, self._pooled(states)),
+            self._loss(self.held, self._pooled(states))
+            if len(states) == len(self.splits)
+            else np.nan,
             finding,
             self.observer.residuals(states[0]),
             self.observer.calibration(states[0]),
@@ -264,5 +300,8 @@ def boost(
         for at, (train, held) in enumerate(_held_out_splits(sample))
     ]
     fit = _Run(sample, settings, update, groups, splits, seed, listener)
-    fit.run(auditors)
-    return Boosted(update, tuple(fit.rounds), tuple(fit.records), splits[0].prediction)
+    guarantors = guarantors_for(settings.auditor, bool(groups), settings.alpha)
+    # A third of the rounds are kept back, for meeting alpha.
+    fit.run(auditors, settings.max_iter * 2 // 3 if guarantors else settings.max_iter)
+    notes = fit.meet_alpha(guarantors)
+    return Boosted(update, tuple(fit.rounds), tuple(fit.records), splits[0].prediction, notes)

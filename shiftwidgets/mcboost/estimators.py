@@ -29,8 +29,9 @@ from ..learning.trees.conditions import Condition
 from ..learning.trees.subgroups import named_groups
 from ..runtime.parallel import one_thread
 from .boosting import BoostSettings, boost
-from .inputs import check_scores, counted_sample, read_mask
+from .inputs import check_scores, counted_sample, one_per_row, read_mask
 from .rounds import replay
+from .tilts import STRENGTHS, Tilts
 from .trace import trace_table
 
 _PARAMETERS = """
@@ -43,8 +44,11 @@ _PARAMETERS = """
         it was not trained on. By default the package's own learner is fitted.
     score_column : column name or position, optional
         A column of `X` that holds ready predictions, in place of `estimator`.
-    auditor : {"auto", "ridge", "tree", "groups"} or regressor, default "auto"
+    auditor : {"auto", "ridge", "tree", "odds", "groups"} or regressor, default "auto"
         What searches the residuals. "auto" fits smooth terms, then trees, then any `groups`.
+        "odds" searches the exponential tilts of the features.
+    strength : float, optional
+        For "odds", the largest standard deviation of a tilt's log odds; 1 by default.
     groups : list of columns, or dict, optional
         Groups to watch in `trace_` and to audit. Each value of a listed column is a group. A dict
         maps a name to a yes-or-no column, or to a function of `X` that returns a mask.
@@ -55,7 +59,8 @@ _PARAMETERS = """
         "auto" hands the prediction to the auditor as a feature, which needs no edges.
     alpha : float, optional
         An auditor stops once the correlation of its function with the residuals is no larger.
-        By default twice the correlation that noise gives.
+        By default twice the correlation that noise gives. If it is given, |E[c(X) (Y - p)]| ends
+        at or below it on the training rows, for each of `groups` and each tilt that "odds" finds.
     eta : float, default 1.0
         The step, as a share of the auditor's fitted correction.
     max_iter : int, default 30
@@ -75,7 +80,7 @@ _PARAMETERS = """
         the audit statistic and the loss on training and held-out rows, `finding` in words, and
         the mean residual in each watched group.
     n_iter_ : int
-        The rounds tried, counting the look at the initial. `trace_.kept` shows those that count.
+        The rounds tried, counting the look at the start. `trace_.kept` shows those that count.
     train_prediction_ : ndarray
         The training rows' predictions after the last kept round.
 
@@ -99,6 +104,7 @@ class _MCBoost(BaseEstimator):
         *,
         score_column: Any = None,
         auditor: Any = "auto",
+        strength: float | None = None,
         groups: Any = None,
         update: str = "auto",
         buckets: int | str = "auto",
@@ -112,6 +118,7 @@ class _MCBoost(BaseEstimator):
         self.estimator = estimator
         self.score_column = score_column
         self.auditor = auditor
+        self.strength = strength
         self.groups = groups
         self.update = update
         self.buckets = buckets
@@ -173,7 +180,32 @@ class _MCBoost(BaseEstimator):
         self.trace_ = trace_table(boosted.records)
         self.n_iter_ = len(boosted.records)
         self.train_prediction_ = boosted.prediction
+        warn_of(boosted.notes)
         return self
+
+    def remaining_bias(
+        self, X: Any, y: Any, strength: Any = STRENGTHS, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """How far the mean prediction can be off in a population tilted from these rows.
+
+        Use rows that the model was not fitted on. A tilt's `strength` is the standard deviation of
+        its log odds. For each, `bias` is the worst mean of prediction minus outcome that a search
+        finds, `noise` what it would find in a perfect model, and `toward` the tilt in words.
+        """
+        prediction, y = self._last_stage(X), one_per_row(y, "y", len(X)).to_numpy()
+        answered, outcome = self._answered(y), np.zeros(len(y))
+        outcome[answered] = self._known_outcome(y[answered])
+        weights = answered * (1.0 if sample_weight is None else np.asarray(sample_weight))
+        columns = read_like(self._frame(X, reset=False), self._schema)
+        columns = columns or [Column("score", prediction)]
+        sample = counted_sample(columns, outcome, weights, self._binary, 0)
+        with one_thread():
+            return Tilts.of(columns, sample.order, outcome - prediction, sample.weights).table(
+                strength
+            )
+
+    def _known_outcome(self, y: np.ndarray) -> FloatArray:
+        return self._read_outcome(y)
 
     def _answered(self, y: np.ndarray) -> BoolArray:
         if self.missing is None or isinstance(self.missing, Mapping):
@@ -288,6 +320,11 @@ class MCBoostClassifier(ClassifierMixin, _MCBoost):
                 f"Only binary classification is supported. y has {count}: {listing(self.classes_)}."
             )
         return codes.astype(float)
+
+    def _known_outcome(self, y: np.ndarray) -> FloatArray:
+        if not np.isin(y, self.classes_).all():
+            raise InputError(f"y must hold only the classes {listing(self.classes_)}.")
+        return 1.0 * (y == self.classes_[1])
 
     def _frozen_scores(self, X: Any) -> FloatArray:
         if not hasattr(self.estimator, "predict_proba"):

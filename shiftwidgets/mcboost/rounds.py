@@ -13,23 +13,29 @@ from ..learning.trees.tree import Tree
 from .updates import Update
 
 SCORE = "score"
+LARGEST_LOG_ODDS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """An auditor's function, for the rows whose prediction lies in (`low`, `high`]."""
+    """An auditor's function, for the rows whose prediction lies in (`low`, `high`].
+
+    With a `tilt`, the model gives a shift's log odds, and the function is `tilt` times the odds.
+    """
 
     model: Model | None = None
     trees: tuple[Tree, ...] = ()
     learner: Predictor | None = None
     low: float | None = None
     high: float | None = None
+    tilt: float | None = None
 
     def __call__(self, columns: Sequence[Column], prediction: FloatArray) -> FloatArray:
         rows = np.arange(len(prediction))
         values = np.zeros(len(prediction))
         if self.model is not None:
-            values += self.model.link(columns, rows)
+            link = self.model.link(columns, rows)
+            values += link if self.tilt is None else self.tilt * odds_of(link)
         if self.learner is not None:
             values += self.learner(columns, rows)
         for tree in self.trees:
@@ -53,6 +59,11 @@ class Round:
     ) -> FloatArray:
         scored = [*columns, score_column(prediction, update)]
         return np.sum([correction(scored, prediction) for correction in self.corrections], axis=0)
+
+
+def odds_of(link: FloatArray) -> FloatArray:
+    """Capped, so that no one row stands for much of a shifted population."""
+    return np.exp(np.minimum(link, LARGEST_LOG_ODDS))
 
 
 def score_column(prediction: FloatArray, update: Update) -> Column:

@@ -64,7 +64,7 @@ def estimate_mean(
         The survey design, in each table that has the column. Clusters nest within strata.
     outcome_learner, propensity_learner : scikit-learn estimator, optional
         In place of the default outcome model, and of logistic regression.
-    auditor : {"auto", "ridge", "tree", "groups"} or regressor, optional
+    auditor : {"auto", "ridge", "tree", "odds", "groups"} or regressor, optional
         MCBoost's auditor; "groups" audits the groups of `by`.
     mcboost : MCBoostClassifier or MCBoostRegressor, optional
         A configured MCBoost, whose settings are used. Its `estimator` is the `outcome_learner`,

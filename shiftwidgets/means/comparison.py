@@ -1,16 +1,19 @@
 """A source and one target side by side: what the methods share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.columns import stack
 from ..data.survey import effective_size
 from ..inference.estimate import Estimate
 from ..inference.overlap import Caution, Trouble
 from ..inference.variance import Sampling
+from ..learning.folds import interleaved, shuffled_order
+from ..learning.misfit import Imbalance
 from ..runtime.progress import Listener, ignore
 from .group_estimate import GroupEstimate, with_allowance
 from .options import MethodOptions
@@ -34,6 +37,7 @@ class Comparison:
     options: MethodOptions
     listener: Listener = ignore
     _summed: list[TargetSums] = field(default_factory=list)
+    _imbalances: dict[Propensity, Imbalance] = field(default_factory=dict)
 
     def sums_under(self, model: OutcomeModel | None) -> TargetSums:
         source, support = self.fits.source.description, self.fits.support
@@ -69,6 +73,34 @@ class Comparison:
         return fit_with_learner(
             learner, pair, fits.sample, self.target.columns, clusters, fits.seed
         )
+
+    def misfit(
+        self, group: TargetGroup, weights: FloatArray, residuals: FloatArray, like: Propensity
+    ) -> float:
+        """The closing check of a group's weights, where those of `like` leave an imbalance."""
+        sample, nothing = self.fits.sample, np.zeros(len(self.target_weights))
+        if like not in self._imbalances:
+            columns, excess = (
+                stack(sample.columns, self.target.columns),
+                self._excess(like.odds, True),
+            )
+            self._imbalances[like] = Imbalance(columns, self._order, excess, self._design_codes[0])
+        if not self._imbalances[like]:
+            return 0.0
+        rows = np.append(sample.weights * (weights > 0), nothing)
+        centred = np.append(residuals - np.average(residuals, weights=weights), nothing)
+        return self._imbalances[like].bias(self._excess(weights, group.members), centred, rows)
+
+    def _excess(self, weights: FloatArray, members: BoolArray | bool) -> FloatArray:
+        shares = self.target_weights * members
+        return np.append(-weights / weights.sum(), shares / shares.sum())
+
+    @cached_property
+    def _order(self) -> IntArray:
+        """The rows of both tables at random."""
+        ours, rows = self.fits.sample.order, np.arange(len(self.target_weights))
+        theirs = shuffled_order(self.target.columns, rows, self.fits.seed, self.target_weights)
+        return interleaved([ours, len(self.fits.sample.y) + theirs])
 
     def sampling(self, group: TargetGroup) -> Sampling:
         """The two tables as independent samples, with the group's target rows as the core."""
@@ -113,7 +145,7 @@ class Comparison:
         if unmatched is not None:
             share = np.average(unmatched, weights=self.target_weights * group.members)
             uncovered = uncovered.or_unmatched(float(share))
-        bounded = Estimate(mean.value, mean.influence, source.bounds, source.jumps(rows))
+        bounded = replace(mean, bounds=source.bounds, jumps=source.jumps(rows))
         found = (sampling or self.sampling(group)).uncertainty(bounded)
         found = with_allowance(found.despite(bias, self.options.level), uncovered, source)
         return GroupEstimate.of(group.label, found, rows, uncovered, source)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data import numbers
 from ..inference.intervals import Uncertainty, score_uncertainty
-from ..inference.overlap import Caution, Overlap, Uncovered
+from ..inference.overlap import Caution, Overlap, Trouble, Uncovered
 from ..learning.support import Support
 from .outcome.model import OutcomeModel
 from .outcome.sums import GroupSums, TargetSums
 from .source import Description
+
+# In standard errors: a correction this large is a fault of the model that leaves it out.
+_CLEAR = 3.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,17 @@ class GroupEstimate:
 
     @property
     def caution(self) -> Caution | None:
-        return self.lack or self.overlap.caution
+        return self.lack or self.overlap.caution or self._doubt
+
+    @property
+    def misfit(self) -> float:
+        return self.uncertainty.misfit if self.uncertainty else 0.0
+
+    @property
+    def _doubt(self) -> Caution | None:
+        side = "low" if self.misfit > 0 else "high"
+        detail = f"may be too {side} by {numbers.number(abs(self.misfit))} or more"
+        return Caution(Trouble.MISFIT, detail) if self.misfit else None
 
 
 def with_allowance(found: Uncertainty, uncovered: Uncovered, source: Description) -> Uncertainty:
@@ -62,7 +76,7 @@ def model_estimates(
     """Each group's mean prediction, with the noise of the source and of the target."""
 
     def estimate(group: GroupSums) -> GroupEstimate:
-        from_source, rows, correction = model.source_error(group.model, group.values.total.w)
+        from_source, rows, correction, misfit = model.source_error(group.model, group.values)
         rows = min(rows, source.rows)
         if group.lack:
             return GroupEstimate.lacking(group.label, rows, group.lack)
@@ -80,9 +94,13 @@ def model_estimates(
             third_moment=third,
             bounds=source.bounds,
             jumps=source.jumps(rows / unevenness),
-        ).despite(0.0 if model.corrects else correction, level)
+        )
+        if not model.corrects and correction**2 > _CLEAR**2 * from_source:
+            misfit += correction
+        elif not model.corrects:
+            found = found.despite(correction, level)
         uncovered = group.uncovered(source, support)
-        found = with_allowance(found, uncovered, source)
+        found = with_allowance(found, uncovered, source).doubting(misfit)
         return GroupEstimate.of(group.label, found, rows, uncovered, source)
 
     return [estimate(group) for group in sums.groups.values()]

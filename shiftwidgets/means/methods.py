@@ -47,8 +47,11 @@ def _modelled(comparison: Comparison, model: OutcomeModel) -> Finding:
 
 
 def _mcboost(comparison: Comparison) -> Finding:
-    model, records = comparison.fits.boosted(comparison.options.boosting, comparison.listener)
-    return replace(_modelled(comparison, model), records=records)
+    fit = comparison.fits.boosted(comparison.options.boosting, comparison.listener)
+    remark = " ".join(note.text for note in fit.notes)
+    return replace(
+        _modelled(comparison, fit.model), records=fit.records, remark=remark, tilts=fit.tilts
+    )
 
 
 METHODS = {

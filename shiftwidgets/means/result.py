@@ -13,8 +13,10 @@ from ..data.arrays import IntArray
 from ..data.errors import InputError, check_choice
 from ..data.groups import OVERALL, withheld_note
 from ..data.notes import Note
+from ..mcboost.tilts import STRENGTHS
 from ..mcboost.trace import RoundRecord, trace_table
 from ..result import Result
+from ..runtime.parallel import one_thread
 from .group_estimate import GroupEstimate
 from .source import Description
 from .target_result import TargetResult
@@ -122,6 +124,17 @@ class MeanResult(Result):
                 'There is no trace: it comes from estimate_mean with method "mcboost".'
             )
         return trace_table(self.records)
+
+    def remaining_bias(self, strength: Any = STRENGTHS) -> pd.DataFrame:
+        """The bias that MCBoost's model still allows, over tilts of the source of each `strength`.
+
+        The columns are those of `MCBoostClassifier.remaining_bias`.
+        """
+        tilts = next(iter(self.targets.values())).findings[self.main_method].tilts
+        if tilts is None:
+            raise InputError('This needs the source rows: use estimate_mean with method "mcboost".')
+        with one_thread():
+            return tilts.table(strength)
 
     def balance(self) -> pd.DataFrame:
         """Each feature's mean in source and target, unweighted and under each method's weights.

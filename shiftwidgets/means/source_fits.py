@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.arrays import FloatArray
+from ..data.notes import Note
 from ..data.survey import kish_scaled
 from ..learning.glm.basis import Basis
 from ..learning.initial_model import InitialModel, fit_initial_model
@@ -14,24 +15,33 @@ from ..learning.sample import Sample
 from ..learning.support import Support, fit_support
 from ..learning.trees.subgroups import named_groups
 from ..mcboost.boosting import BoostSettings, boost
+from ..mcboost.tilts import Tilts
 from ..mcboost.trace import RoundRecord
 from ..mcboost.updates import Update
 from ..runtime.cache import Cache
 from ..runtime.progress import Listener
-from .outcome.closing_audit import Terms, fit_closing_audit, terms_of
+from .outcome.closing_audit import fit_closing_audit
 from .outcome.model import OutcomeModel
+from .outcome.terms import Terms, terms_of
 from .source import Source
 from .weighting.linear_design import LinearDesign, main_effects
 
 
+class Multicalibrated(NamedTuple):
+    """MCBoost's model, the record of its rounds, any warning, and the residuals that it leaves."""
+
+    model: OutcomeModel
+    records: tuple[RoundRecord, ...]
+    notes: list[Note]
+    tilts: Tilts
+
+
 class SourceFits:
-    def __init__(
-        self, source: Source, learner: Any, seed: int, n_jobs: int | None, publishable: bool = False
-    ) -> None:
+    def __init__(self, source: Source, learner: Any, seed: int, n_jobs: int | None) -> None:
         self.source, self.sample, self.seed = source, source.sample, seed
         self.learner, self.n_jobs = learner, n_jobs
-        self.cache, self._publishable = Cache(), publishable
-        self._boosted: dict[BoostSettings, tuple[OutcomeModel, tuple[RoundRecord, ...]]] = {}
+        self.cache = Cache()
+        self._boosted: dict[BoostSettings, Multicalibrated] = {}
 
     @cached_property
     def support(self) -> Support:
@@ -80,20 +90,18 @@ class SourceFits:
         )
 
     def _uncorrected(self, initial: InitialModel) -> OutcomeModel:
-        audit = fit_closing_audit(initial.sample, self._terms, initial.on_sample)
+        audit, _ = fit_closing_audit(initial.sample, self._terms, initial.on_sample)
         update = Update("additive", self.sample.binary)
         return OutcomeModel(initial.model or initial.predict, update, (), audit, corrects=False)
 
-    def boosted(
-        self, settings: BoostSettings, listener: Listener
-    ) -> tuple[OutcomeModel, tuple[RoundRecord, ...]]:
-        """The multicalibrated model, and the record of its rounds."""
+    def boosted(self, settings: BoostSettings, listener: Listener) -> Multicalibrated:
         if settings not in self._boosted:
             initial, groups = self.initial, named_groups(self.sample.columns, self.source.by)
             fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
             prediction = fit.prediction if fit.rounds else initial.on_sample
-            audit = fit_closing_audit(self.sample, self._terms, prediction, self._publishable)
+            audit, residuals = fit_closing_audit(self.sample, self._terms, prediction)
             first = initial.model or initial.predict
             model = OutcomeModel(first, fit.update, fit.rounds, audit, corrects=True)
-            self._boosted[settings] = model, fit.records
+            tilts = Tilts.of(self.sample.columns, self.sample.order, residuals, self.sample.weights)
+            self._boosted[settings] = Multicalibrated(model, fit.records, fit.notes, tilts)
         return self._boosted[settings]

@@ -13,7 +13,9 @@ from ..data.notes import Note, Topic
 from ..data.schema import new_levels_note
 from ..data.survey import left_out_notes
 from ..inference.overlap import Trouble
+from ..learning.misfit import misfit_notes
 from ..learning.support import Support
+from ..mcboost.tilts import Tilts
 from ..mcboost.trace import RoundRecord
 from .group_estimate import GroupEstimate
 from .outcome.sums import TargetSums
@@ -28,6 +30,7 @@ class Finding:
     weights: FloatArray | None = None
     remark: str = ""
     records: tuple[RoundRecord, ...] = ()
+    tilts: Tilts | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,12 @@ def target_result(
         note = new_levels_note(source.fields[at].name, levels, outside[at])
         notes.append(replace(note, serious=bool(outside[at] > 2 * support.allowed[at])))
     notes += _overlap_notes([each for found in findings.values() for each in found.estimates])
+    misfits = {
+        method if each.group == OVERALL else f"{method} in {each.group}": each.misfit
+        for method, found in findings.items()
+        for each in found.estimates
+    }
+    notes += misfit_notes(misfits)
     known = {group.label: group.observed[1:].tolist() for group in sums.groups.values()}
     observed = {label: total / weight for label, (weight, total) in known.items() if weight}
     rows = {g.label: (key[0], int(g.values.total.units)) for key, g in sums.groups.items()}
@@ -88,7 +97,7 @@ def _overlap_notes(estimates: Sequence[GroupEstimate]) -> list[Note]:
     """One note for the whole target, and one for its groups."""
     flagged: dict[str, GroupEstimate] = {}
     for each in estimates:
-        if each.caution and each.caution.kind != Trouble.NOT_APPLICABLE:
+        if each.caution and each.caution.kind not in (Trouble.NOT_APPLICABLE, Trouble.MISFIT):
             flagged.setdefault(each.group, each)
     notes = flagged.pop(OVERALL).overlap.notes() if OVERALL in flagged else []
     if flagged:

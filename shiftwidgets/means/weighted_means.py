@@ -43,7 +43,9 @@ def _weighted_mean(comparison: Comparison, group: TargetGroup, by: Weighting) ->
     if empty := comparison.lacking(group, by.weights * members):
         return empty
     mean = by.mean(sample.y, members)
-    bias = mean.value - float(np.average(sample.y, weights=by.propensity.odds * members))
+    odds = by.propensity.odds * members
+    bias = mean.value - float(np.average(sample.y, weights=odds))
+    mean = replace(mean, misfit=comparison.misfit(group, odds, sample.y, comparison.propensity))
     return comparison.estimate(group, mean, by.weights * members, bias=bias, unmatched=by.unmatched)
 
 
@@ -100,6 +102,7 @@ def chen_li_wu(comparison: Comparison) -> Finding:
         honest = by.mean(sample.y - fits.initial.on_sample, members)
         bias = float(np.average(sample.y - fits.in_sample, weights=weights)) - honest.value
         mean = Estimate(value, np.append(np.zeros(len(rows)), on_target)) + honest + bias
-        return comparison.estimate(group, mean, weights, bias=bias)
+        misfit = comparison.misfit(group, weights, sample.y - fits.initial.on_sample, chances)
+        return comparison.estimate(group, replace(mean, misfit=misfit), weights, bias=bias)
 
     return Finding([estimate(group) for group in target.groups], by.weights)

@@ -21,6 +21,7 @@ from ..data.groups import OVERALL, Group
 from ..data.notes import Note, Topic
 from ..inference.intervals import Uncertainty
 from ..inference.spread import AcrossSites
+from ..learning.misfit import misfit_notes
 from .events import FoldRecord, FoldReporter
 from .question import Question
 from .sample import MIN_TARGET_UNITS
@@ -62,6 +63,10 @@ class Reading:
     @property
     def p_value(self) -> float:
         return self.test.p_value if self.test else math.nan
+
+    @property
+    def misfit(self) -> float:
+        return self.uncertainty.misfit if self.uncertainty else 0.0
 
     def gain_over(self, alone: Reading | None) -> float:
         return 1 - (self.se / alone.se) ** 2 if alone is not None and alone.se > 0 else math.nan
@@ -173,7 +178,9 @@ class Analysis:
             and (test or (allows and not is_linear))
         ):
             alone = expand(base.fit, linear)
-            found = specification_test(fit, expansion, alone, abs(exact.estimate) + exact.se)
+            found = specification_test(
+                fit, expansion, alone, abs(exact.estimate) + exact.se, error.misfit
+            )
             if allows and not is_linear:
                 own = base.fit.linearise(quantity).value
                 curvature = float(np.nan_to_num(own - linear.value + found.bias.value))
@@ -224,6 +231,7 @@ class Analysis:
                 "target has too few rows, events or predicted events for a full interval."
             )
             notes.append(Note(Topic.UNDEFINED, text, serious=True))
+        notes += misfit_notes({describe(key): each.misfit for key, each in self.readings.items()})
         return notes + self.rejections
 
     @cached_property
@@ -243,6 +251,8 @@ class Analysis:
                 f"differs from target-only by {numbers.number(tests[name].bias.value)}"
             )
             text += ". The one shown allows for a spread." if allows else ", so it may be biased."
+            if named[name].misfit:
+                text += " The fit is in doubt, and may be the cause."
             if any(not prediction.trained_here for prediction in self.question.predictions):
                 text += " A model that was trained on these source rows would also cause this."
             notes.append(Note(Topic.REJECTED, text, serious=True))

@@ -38,6 +38,7 @@ _NOTES_ON_A_SITE = {
     Topic.REJECTED: "The test rejects exact sharing",
     Topic.DISAGREEMENT: "The sources disagree among themselves",
     Topic.OVERLAP: "The overlap is poor",
+    Topic.MISFIT: "The fit, not the assumption, is in doubt",
     Topic.UNDEFINED: "There are too few rows or events for a full interval",
 }
 

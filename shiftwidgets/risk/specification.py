@@ -33,11 +33,16 @@ class Test:
         return float(stdtrit(self.bias.df, [(1 + level) / 2, POWER]).sum() * self.bias.se)
 
 
-def specification_test(fit: CrossFit, shared: Expansion, alone: Expansion, scale: float) -> Test:
-    """`shared` and `alone` expand the same linearised quantity, with and without the sources."""
+def specification_test(
+    fit: CrossFit, shared: Expansion, alone: Expansion, scale: float, misfit: float
+) -> Test:
+    """`shared` and `alone` expand the same linearised quantity, with and without the sources.
+
+    A `misfit` is no fault of the grid, so the test allows for it as the interval does.
+    """
     difference = Estimate(shared.mean, shared.influence) - Estimate(alone.mean, alone.influence)
     spread = fit.problem.sampling.uncertainty(difference)
-    variance = spread.variance + max(_pooling_excess(fit, shared), 0)
+    variance = spread.variance + max(_pooling_excess(fit, shared), 0) + misfit**2
     if math.sqrt(variance) <= 1e-9 * scale and abs(difference.value) <= 1e-9 * scale:
         return Test(Uncertainty(0.0, 0.0, spread.df))
     return Test(Uncertainty(difference.value, variance, spread.df))

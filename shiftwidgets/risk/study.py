@@ -57,6 +57,7 @@ class Study:
         random_state: Any = 0,
         n_jobs: int | None = None,
         cache: Cache | None = None,
+        direct: bool = False,
         **question: Any,
     ) -> None:
         self._arguments = {
@@ -83,6 +84,7 @@ class Study:
             self.seed,
             n_jobs,
             Cache() if cache is None else cache,
+            direct,
         )
         with one_thread():
             self.question = Question(

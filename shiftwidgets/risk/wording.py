@@ -33,6 +33,10 @@ def summary_of(analysis: Analysis, metric: Metric) -> str:
     sentences = [f"{opening}, the {what} in {target} is {figures(reading)}{precision}."]
     if reading.exact:
         sentences.append(f"If they were all alike, it would be {figures(reading.exact)}.")
+    if reading.misfit:
+        sentences.append(
+            "The fit, not the assumption, is in doubt, and the interval is widened for that."
+        )
     sentences += _tests(analysis, reading)
     if analysis.fit.problem.spread is None and set(analysis.fit.source_counts.values()) == {1}:
         sentences.append("With one source, nothing in the table shows how far sites differ.")

@@ -129,7 +129,8 @@ def sites(n_target: int, n_source: int, spread: float, violation: float) -> Risk
 def three_blocks(n_target: int, n_source: int, noise: float, violation: float) -> RiskExperiment:
     """x1, then x2 = 0.8 x1 + N(0, 1), then y = x1 + x2 + noise; the estimand is the mean of y.
 
-    Source "lab" differs in x1 and shares x2; source "cohort" differs in both and shares y.
+    Source "lab" differs in x1 and shares x2; source "cohort" differs in both and shares y. The
+    "direct" estimators regress y itself on x1 in the target, and not the fitted L_2.
     """
     sizes = [n_target, n_source // 2, n_source - n_source // 2]
     shift_1, shift_2 = 0.6, 0.5
@@ -167,6 +168,8 @@ def three_blocks(n_target: int, n_source: int, noise: float, violation: float) -
             "right: regression 2, weights 3": wrong([3], [2]),
             "right: weights 2, regression 3": wrong([2], [3]),
             "right: weights 2 and 3": wrong([2, 3], []),
+            "direct regression": {"direct": True},
+            "direct, right: regression 2, weights 3": {"direct": True, **wrong([3], [2])},
             "both wrong in block 2": wrong([2], [2]),
             "both wrong in block 3": wrong([3], [3]),
         },

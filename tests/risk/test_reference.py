@@ -93,7 +93,10 @@ def test_three_weighted_blocks_match_the_formula_written_out():
 def test_one_right_nuisance_in_each_pair_is_enough_and_none_is_not():
     result = sw.simulate("three_blocks", n_target=6000, n_source=24_000, replicates=4, n_jobs=1)
     bias = result.table().set_index("method")["bias"].abs()
-    right, wrong = bias.filter(like="right:"), bias.filter(like="both wrong")
+    right, wrong = bias.filter(regex="^right:"), bias.filter(like="both wrong")
     assert (len(right), len(wrong)) == (4, 2)
     assert right.max() < 0.05
     assert wrong.min() > 0.3
+    # Direct regression needs more than one right function in each pair.
+    assert bias["direct regression"] < 0.05
+    assert bias["direct, right: regression 2, weights 3"] > 0.2

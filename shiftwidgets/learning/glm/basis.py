@@ -1,16 +1,15 @@
 """The terms of the default learner: bounded columns, their hinges and steps, and products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import FloatArray, IntArray
-from ...data.columns import Column
+from ...data.arrays import BoolArray, FloatArray, IntArray
+from ...data.columns import FEW_LEVELS, Column
 from ...data.groups import MIN_CELL
-
-Rows = IntArray | slice
+from .views import Codes, Rescaled, Rows, View, slots_of, standing_views
 
 LINEAR, ABOVE, BELOW, STEP = range(4)
 # A category with more levels keeps indicators for its commonest, and gets a shrunken table.
@@ -22,9 +21,7 @@ _LONG_TAIL, _LONG_REACH = 1.4, 60
 
 
 def level_slots(column: Column, rows: Rows) -> IntArray:
-    """Each row's place in a table of level effects: unknown level, missing, then the levels."""
-    values = column.values[rows]
-    return np.where(np.isnan(values), 1, np.where(values < 0, 0, values + 2)).astype(np.intp)
+    return slots_of(column.values[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,8 @@ class Basis:
     """The standardised columns: first the numbers, then indicators of missing values and levels.
 
     `indicators` holds (column, level) pairs, with level -1 for a missing value. `tabled` lists the
-    categories with too many levels for indicators.
+    categories with too many levels for indicators. Column -1 is the first of `views`, -2 the
+    second, and so on. `smooth` lists the one row of the matrix that stands for each measurement.
     """
 
     numeric: IntArray
@@ -43,10 +41,39 @@ class Basis:
     indicators: IntArray
     share: FloatArray
     tabled: IntArray
+    views: tuple[View, ...] = ()
+    smooth: tuple[int, ...] = ()
 
     @property
     def width(self) -> int:
         return len(self.numeric) + len(self.indicators)
+
+    def read(self, columns: Sequence[Column], at: int, rows: Rows) -> FloatArray:
+        return self.views[-1 - at].of(columns, rows) if at < 0 else columns[at].unbounded[rows]
+
+    def slots(self, columns: Sequence[Column], rows: Rows) -> list[IntArray]:
+        """Each row's place in each table."""
+        return [slots_of(self.read(columns, at, rows)) for at in self.tabled]
+
+    def table_size(self, columns: Sequence[Column], at: int) -> int:
+        view = self.views[-1 - at] if at < 0 else None
+        return view.size if isinstance(view, Codes) else len(columns[at].levels or ()) + 2
+
+    def with_table(self, codes: Codes) -> "Basis":
+        views = (*self.views, codes)
+        return replace(self, views=views, tabled=np.append(self.tabled, -len(views)))
+
+    @property
+    def owners(self) -> IntArray:
+        """The feature behind each row of the matrix; -1 for the first."""
+        places = [*self.numeric.tolist(), *self.indicators[:, 0].tolist()]
+        return np.array([-1, *(self.views[-1 - at].at if at < 0 else at for at in places)])
+
+    @property
+    def has_ranks(self) -> BoolArray:
+        """For each number, whether a later row holds its normal scores."""
+        owners = self.owners[1 : 1 + len(self.numeric)]
+        return np.append(owners[:-1] == owners[1:], False)[: len(owners)]
 
     def standardise(self, columns: Sequence[Column], rows: Rows, n_rows: int) -> FloatArray:
         """One row for each standardised column, under a first row of ones."""
@@ -54,55 +81,105 @@ class Basis:
         matrix[0] = 1
         numbers, flags = matrix[1 : 1 + len(self.numeric)], matrix[1 + len(self.numeric) :]
         for row, at in zip(numbers, self.numeric, strict=True):
-            row[:] = columns[at].unbounded[rows]
+            row[:] = self.read(columns, at, rows)
         np.clip(numbers, self.low[:, None], self.high[:, None], out=numbers)
         numbers -= self.centre[:, None]
         numbers /= self.scale[:, None]
         np.copyto(numbers, 0, where=np.isnan(numbers))
-        last = -1
+        last = None
         for row, (at, level) in zip(flags, self.indicators.tolist(), strict=True):
             if at != last:
-                values, last = columns[at].values[rows], at
+                values, last = self.read(columns, at, rows), at
             row[:] = np.isnan(values) if level < 0 else values == level
         flags -= self.share[:, None]
         flags *= 2
         return matrix
 
 
-def fit_basis(columns: Sequence[Column], rows: IntArray, y: FloatArray | None = None) -> Basis:
-    """`y`, which follows `rows`, is a measurement whose trend may go on into a long tail."""
-    numeric, ranges, indicators, shares, tabled = [], [], [], [], []
+def fit_basis(
+    columns: Sequence[Column], rows: IntArray, y: FloatArray | None = None, plain: bool = False
+) -> Basis:
+    """`y`, which follows `rows`, is a measurement whose trend may go on into a long tail.
+
+    A `plain` basis takes each column as it stands, with no views.
+    """
+    parts = _Parts(y)
     for at, column in enumerate(columns):
-        if column.levels is None:
-            values = np.sort(column.unbounded[rows])
-            present = int(np.searchsorted(values, np.nan))
-            if present and values[0] < values[present - 1]:
-                numeric.append(at)
-                ranges.append(_describe(values[:present], None if y is None else (column, rows, y)))
-            if 0 < present < len(rows):
-                indicators.append((at, -1))
-                shares.append(1 - present / len(rows))
+        values = column.unbounded[rows]
+        if column.levels is not None:
+            parts.add_levels(at, values)
             continue
-        counts = np.bincount(level_slots(column, rows), minlength=2)[1:]
-        levels = np.flatnonzero((counts > 0) & (counts < len(rows)))
+        ordered = _sorted_present(values)
+        if 0 < len(ordered) < len(rows):
+            parts.indicators.append((at, -1))
+            parts.shares.append(1 - len(ordered) / len(rows))
+        views = [] if plain else standing_views(columns, at, rows, ordered)
+        if not any(isinstance(view, Rescaled) and len(view.blanks) for view in views):
+            parts.add_number(at, values, ordered)
+        for view in views:
+            parts.add_view(view, view.of(columns, rows))
+        if np.count_nonzero(ordered[1:] > ordered[:-1]) >= FEW_LEVELS:
+            parts.smooth.append(len(parts.numeric))
+    return parts.basis()
+
+
+def _sorted_present(values: FloatArray) -> FloatArray:
+    ordered = np.sort(values)
+    return ordered[: ordered.searchsorted(np.nan)]
+
+
+@dataclass(eq=False)
+class _Parts:
+    y: FloatArray | None
+    numeric: list[int] = field(default_factory=list)
+    ranges: list[tuple[float, float, float, float]] = field(default_factory=list)
+    indicators: list[tuple[int, int]] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    tabled: list[int] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
+    smooth: list[int] = field(default_factory=list)
+
+    def add_number(self, at: int, values: FloatArray, ordered: FloatArray) -> None:
+        if len(ordered) and ordered[0] < ordered[-1]:
+            self.numeric.append(at)
+            self.ranges.append(_describe(ordered, None if self.y is None else (values, self.y)))
+
+    def add_levels(self, at: int, codes: FloatArray) -> None:
+        counts = np.bincount(slots_of(codes), minlength=2)[1:]
+        levels = np.flatnonzero((counts > 0) & (counts < len(codes)))
         if len(levels) > DENSE_LEVELS:
-            tabled.append(at)
+            self.tabled.append(at)
             levels = np.sort(np.argsort(-counts, kind="stable")[:_COMMONEST])
-        elif len(levels) == 2 and counts[levels].sum() == len(rows):
+        elif len(levels) == 2 and counts[levels].sum() == len(codes):
             levels = levels[1:]
-        indicators += [(at, level - 1) for level in levels.tolist()]
-        shares += list(counts[levels] / len(rows))
-    centre, scale, low, high = np.reshape(ranges, (-1, 4)).T
-    numbers, tables = np.array(numeric, dtype=int), np.array(tabled, dtype=int)
-    flags = np.array(indicators, dtype=int).reshape(-1, 2)
-    return Basis(numbers, centre, scale, low, high, flags, np.array(shares, dtype=float), tables)
+        self.indicators += [(at, level - 1) for level in levels.tolist()]
+        self.shares += list(counts[levels] / len(codes))
+
+    def add_view(self, view: View, values: FloatArray) -> None:
+        self.views.append(view)
+        if isinstance(view, Codes):
+            self.add_levels(-len(self.views), values)
+        else:
+            self.add_number(-len(self.views), values, _sorted_present(values))
+
+    def basis(self) -> Basis:
+        centre, scale, low, high = np.reshape(self.ranges, (-1, 4)).T
+        return Basis(
+            np.array(self.numeric, dtype=int),
+            centre,
+            scale,
+            low,
+            high,
+            np.array(self.indicators, dtype=int).reshape(-1, 2),
+            np.array(self.shares, dtype=float),
+            np.array(self.tabled, dtype=int),
+            tuple(self.views),
+            tuple(self.smooth),
+        )
 
 
-def _trend_goes_on(
-    column: Column, rows: IntArray, y: FloatArray, first: float, last: float
-) -> bool:
+def _trend_goes_on(x: FloatArray, y: FloatArray, first: float, last: float) -> bool:
     """Whether the line through the rows from `first` to `last` beats a flat end beyond them."""
-    x = column.unbounded[rows]
     inside, beyond = (x >= first) & (x <= last), (x < first) | (x > last)
     slope, level = np.polyfit(x[inside], y[inside], 1)
     on_line, flat = (
@@ -112,7 +189,7 @@ def _trend_goes_on(
 
 
 def _describe(
-    ordered: FloatArray, fitted: tuple[Column, IntArray, FloatArray] | None
+    ordered: FloatArray, fitted: tuple[FloatArray, FloatArray] | None
 ) -> tuple[float, float, float, float]:
     """Centre, scale and bounds. The bounds let a trend continue, but not without end."""
     tail = max(int(_TAIL * len(ordered)), min(MIN_CELL - 1, len(ordered) // 40))

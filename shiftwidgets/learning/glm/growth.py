@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...data.arrays import FloatArray, IntArray, chunks
+from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
 from .basis import ABOVE, BELOW, STEP, Factor, Term, bend, evaluate
 from .ridge import Ridge
 
@@ -30,7 +30,8 @@ def _largest(values: FloatArray, count: int, floor: float = -1.0) -> IntArray:
 class Search:
     """Scores every candidate term against a fit's residuals with two matrix products."""
 
-    def __init__(self, fit: Ridge, n_numeric: int) -> None:
+    def __init__(self, fit: Ridge, is_bent: BoolArray) -> None:
+        """`is_bent` says of each number whether it may get hinges and steps."""
         self._matrix = fit.design
         single = fit.design.astype(np.float32)
         importance = self._importance(fit, single)
@@ -38,14 +39,16 @@ class Search:
         self._factors = [Factor(row) for row in range(1, len(single))]
         blocks = [single[1:]]
         novelty: list[FloatArray] = [np.zeros(len(single) - 1)]
-        for row in _largest(importance[:n_numeric], _BENT_COLUMNS) + 1:
+        for row in (
+            _largest(np.where(is_bent, importance[: len(is_bent)], -np.inf), _BENT_COLUMNS) + 1
+        ):
             for values, share in self._bends(single[row], int(row)):
                 blocks.append(values)
                 novelty.append(share)
         self._values = np.concatenate(blocks)
         self._novelty = np.concatenate(novelty)
         # Thresholds that noise seldom passes, given how many columns and pairs compete.
-        self._bar_alone = 2 * np.log(max(n_numeric, 2)) + 6
+        self._bar_alone = 2 * np.log(max(is_bent.sum(), 2)) + 6
         self._bar_product = 4 * np.log(len(single)) + 7
 
     @staticmethod

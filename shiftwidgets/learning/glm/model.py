@@ -1,7 +1,7 @@
 """The default learner: a penalised GLM that grows the terms that the data ask for.
 
 On 40 rows it shrinks to a constant or a line; on thousands it adds hinges, steps and products
-of up to three of them. The fitted model is plain arrays.
+of up to three of them, and a flexible layer where a test finds more. The model is plain arrays.
 """
 
 from collections.abc import Sequence
@@ -12,8 +12,10 @@ from scipy.special import expit, logit
 
 from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
-from .basis import Basis, Term, evaluate, fit_basis, level_slots
+from .basis import Basis, Term, evaluate, fit_basis
+from .flexible import MIN_ROWS_TO_SCREEN, Training, add_structure, layer_terms
 from .growth import Search
+from .partitions import Layer
 from .ridge import LevelEffects, Ridge, gram, inverse, working
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
@@ -26,30 +28,27 @@ _LEFT_OUT_ROWS = 2_000
 class Model:
     """A fitted model. `coef` follows the rows of `design`; `tables` follow `basis.tabled`.
 
-    `left_out` holds leave-one-out predictions for the training rows, where those are few.
+    `left_out` holds leave-one-out predictions for the training rows, where those are few, and
+    `spreads` the variance of each table's true effects.
     """
 
     basis: Basis
     terms: tuple[Term, ...]
+    layers: tuple[Layer, ...]
     coef: FloatArray
     tables: tuple[FloatArray, ...]
     logistic: bool
     left_out: FloatArray | None = None
+    spreads: tuple[float, ...] = ()
 
     def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
-        """One row for the intercept, each standardised column and each grown term."""
-        matrix = self.basis.standardise(columns, rows, len(rows))
-        return np.concatenate([matrix, evaluate(self.terms, matrix)]) if self.terms else matrix
-
-    def level_link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
-        link = np.zeros(len(rows))
-        for at, table in zip(self.basis.tabled, self.tables, strict=True):
-            link += table[level_slots(columns[at], rows)]
-        return link
+        return with_terms(self.basis.standardise(columns, rows, len(rows)), self.terms, self.layers)
 
     def link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         """The prediction on the scale of the link, without any offset."""
-        link = self.level_link(columns, rows)
+        link = np.zeros(len(rows))
+        for table, slots in zip(self.tables, self.basis.slots(columns, rows), strict=True):
+            link += table[slots]
         for chunk in chunks(len(rows), len(self.coef), 4096):
             link[chunk] += self.coef @ self.design(columns, rows[chunk])
         return link
@@ -57,6 +56,13 @@ class Model:
     def predict(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         link = self.link(columns, rows)
         return expit(link) if self.logistic else link
+
+
+def with_terms(matrix: FloatArray, terms: Sequence[Term], layers: Sequence[Layer]) -> FloatArray:
+    """The standardised matrix, then a row for each grown term and for each term of the layers."""
+    if not terms and not layers:
+        return matrix
+    return np.concatenate([matrix, evaluate(terms, matrix), *layer_terms(layers, matrix)])
 
 
 def fit_glm(
@@ -69,13 +75,16 @@ def fit_glm(
     offset: FloatArray | None = None,
     rounds: int = 6,
     dependence: float = 1.0,
+    clusters: IntArray | None = None,
     looseness: float = 1.0,
+    publishable: bool = False,
 ) -> Model:
-    """Fit on `rows`, which must be in random order; `y`, `weights` and `offset` follow them.
+    """Fit on `rows`, which must be in random order; the other arrays follow them.
 
     Weights count as rows, so scale them to their effective size. `rounds=0` fits a line.
     `dependence` is how many clustered rows carry the information of one independent row.
     `looseness` above 1 shrinks less than would predict best, trading variance for bias.
+    A `publishable` model lists no code that only a few rows have.
     """
     weights = (np.ones(len(rows)) if weights is None else weights) / dependence
     total = weights.sum()
@@ -90,29 +99,36 @@ def fit_glm(
         y = (y - level) / unit
     start = np.full(len(rows), level if logistic else 0.0) if offset is None else offset
     sample, thinning = _search_sample(y, logistic)
-    basis = fit_basis(columns, rows[sample], None if logistic else y[sample])
+    basis = fit_basis(columns, rows[sample], None if logistic else y[sample], plain=not rounds)
     tables = [
-        LevelEffects(level_slots(columns[at], rows[sample]), len(columns[at].levels or ()) + 2)
-        for at in basis.tabled
+        LevelEffects(slots, basis.table_size(columns, at))
+        for at, slots in zip(basis.tabled, basis.slots(columns, rows[sample]), strict=True)
     ]
     matrix = basis.standardise(columns, rows[sample], len(sample))
     favoured = favoured_rows(basis, columns)
     fit = Ridge(
         matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables, favoured
     )
-    terms = _grow(fit, len(basis.numeric), rounds)
+    terms = _grow(fit, basis, rounds)
+    layers: tuple[Layer, ...] = ()
+    if rounds and len(rows) >= MIN_ROWS_TO_SCREEN:
+        training = Training(columns, rows, weights, clusters, sample, publishable)
+        basis, layers = add_structure(fit, basis, terms, training, looseness > 1)
     if looseness != 1:
         fit.loosen(looseness)
-    model = Model(basis, terms, fit.coef, tuple(table.effects for table in tables), logistic)
+    coef: FloatArray = fit.coef
+    model = Model(basis, terms, layers, fit.coef, (), logistic)
     if len(sample) < len(rows):
-        model = _refit(model, fit, columns, rows, y, weights, start)
+        coef = _refit(model, fit, columns, rows, y, weights, start)
     left_out = None
     if len(rows) <= _LEFT_OUT_ROWS:
         link = fit.left_out_link(dependence)
         left_out = expit(link) if logistic else level + unit * link
-    coef = model.coef * unit
+    coef = coef * unit
     coef[0] += level
-    return Model(basis, terms, coef, tuple(t * unit for t in model.tables), logistic, left_out)
+    effects = tuple(table.effects * unit for table in fit.tables)
+    spreads = tuple(table.variance * unit**2 for table in fit.tables)
+    return replace(model, coef=coef, tables=effects, left_out=left_out, spreads=spreads)
 
 
 def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
@@ -120,7 +136,8 @@ def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
 
     Shrinking a model's prediction in both nuisance fits would bias the estimate of its risk.
     """
-    return [row + 1 for row, at in enumerate(basis.numeric) if columns[at].is_prediction]
+    numeric = enumerate(basis.numeric, start=1)
+    return [row for row, at in numeric if at >= 0 and columns[at].is_prediction]
 
 
 def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
@@ -137,11 +154,11 @@ def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
     return np.sort(np.concatenate([events[:n_events], others[:n_others]])), float(thinning)
 
 
-def _grow(fit: Ridge, n_numeric: int, rounds: int) -> tuple[Term, ...]:
+def _grow(fit: Ridge, basis: Basis, rounds: int) -> tuple[Term, ...]:
     fit.solve()
     if not rounds or len(fit.y) < _MIN_ROWS_TO_GROW or len(fit.design) == 1:
         return ()
-    search = Search(fit, n_numeric)
+    search = Search(fit, ~basis.has_ranks)
     terms: list[Term] = []
     for _ in range(rounds):
         found, values = search.next_terms(fit, terms)
@@ -161,25 +178,31 @@ def _refit(
     y: FloatArray,
     weights: FloatArray,
     offset: FloatArray,
-) -> Model:
-    """Newton steps on all rows, a chunk at a time, from the fit on the search sample."""
+) -> FloatArray:
+    """Newton steps on all rows, a chunk at a time, from the fit on the search sample.
+
+    The fit's tables are moved in place.
+    """
     in_memory_order = np.argsort(rows)
     rows = rows[in_memory_order]
     y, weights, offset = (values[in_memory_order] for values in (y, weights, offset))
+    for table, slots in zip(fit.tables, model.basis.slots(columns, rows), strict=True):
+        table.slots = slots
+    coef, parts = model.coef, chunks(len(rows), len(model.coef), 4096)
     for _ in range(4):
+        fixed = offset + sum(table.effects[table.slots] for table in fit.tables)
         if fit.tables:
-            link = offset + model.link(columns, rows)
-            for at, table in zip(model.basis.tabled, fit.tables, strict=True):
-                table.slots = level_slots(columns[at], rows)
-                link += table.update(*working(link, y, weights, fit.logistic), fit.dispersion)
-            model = replace(model, tables=tuple(table.effects for table in fit.tables))
-        fixed = offset + model.level_link(columns, rows)
+            line = np.concatenate([coef @ model.design(columns, rows[chunk]) for chunk in parts])
+            for table in fit.tables:
+                fixed += table.update(
+                    *working(fixed + line, y, weights, fit.logistic), fit.dispersion
+                )
         hessian = np.diag(fit.dispersion / fit.variance)
-        gradient = -hessian @ model.coef
+        gradient = -hessian @ coef
         information = 0.0
-        for chunk in chunks(len(rows), len(model.coef), 4096):
+        for chunk in parts:
             design = model.design(columns, rows[chunk])
-            link = fixed[chunk] + model.coef @ design
+            link = fixed[chunk] + coef @ design
             score, curvature = working(link, y[chunk], weights[chunk], fit.logistic)
             hessian += gram(design, curvature)
             gradient += design @ score
@@ -187,10 +210,10 @@ def _refit(
         step = inverse(hessian) @ gradient
         if fit.logistic:
             step /= max(np.abs(step).max(), 1.0)
-        model = replace(model, coef=model.coef + step)
+        coef = coef + step
         if not fit.logistic or step @ gradient < 0.02 * information:
             break
-    return model
+    return coef
 
 
 def coarsened(model: Model) -> Model:

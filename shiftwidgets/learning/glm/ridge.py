@@ -12,7 +12,9 @@ from ...data.arrays import FloatArray, IntArray
 _PRIOR_DF = 2.0
 _INTERCEPT_VARIANCE = 1e4
 _GROWN_VARIANCE = 1.0
-_LARGEST_VARIANCE = 9.0
+_FIRST_VARIANCE, _LARGEST_VARIANCE = 0.05, 9.0
+# At this prior variance a level's odds, fitted out of fold, are about unbiased.
+_LOOSEST_LEVELS = 2.5
 _MAX_STEPS = 25
 # A step that moves the log likelihood by less than this cannot matter statistically.
 _TOLERANCE = 0.05
@@ -48,7 +50,8 @@ class LevelEffects:
     def __init__(self, slots: IntArray, size: int) -> None:
         self.slots = slots
         self.effects = np.zeros(size)
-        self.variance = 0.05
+        self.variance = _FIRST_VARIANCE
+        self.looseness = 1.0
 
     def update(self, score: FloatArray, curvature: FloatArray, dispersion: float) -> FloatArray:
         """Take one step, and return the change in each row's link."""
@@ -59,6 +62,9 @@ class LevelEffects:
             effects = pull / (information + 1 / self.variance)
             used = (information / (information + 1 / self.variance)).sum()
             self.variance = min(max(effects @ effects / (used + 1e-12), 1e-8), _LARGEST_VARIANCE)
+        if self.looseness != 1:
+            loose = min(self.variance * self.looseness, max(self.variance, _LOOSEST_LEVELS))
+            effects = pull / (information + 1 / loose)
         change = (effects - self.effects).clip(-2, 2)
         self.effects = self.effects + change
         return change[self.slots]
@@ -77,7 +83,7 @@ class Ridge:
         weights: FloatArray,
         offset: FloatArray,
         logistic: bool,
-        tables: Sequence[LevelEffects],
+        tables: list[LevelEffects],
         favoured: Sequence[int] = (),
     ) -> None:
         self.design, self.y, self.weights = design, y, weights
@@ -86,6 +92,7 @@ class Ridge:
         self.coef = np.zeros(len(design))
         self.dispersion = 1.0
         self._linear = np.setdiff1d(np.arange(1, len(design)), favoured)
+        self._layers: list[slice] = []
         self._typical = 0.5 / len(design)
         self.variance = np.full(len(design), self._typical)
         self.variance[0] = _INTERCEPT_VARIANCE
@@ -95,16 +102,26 @@ class Ridge:
     def working(self) -> tuple[FloatArray, FloatArray]:
         return working(self.link, self.y, self.weights, self.logistic)
 
-    def extend(self, rows: FloatArray) -> None:
+    def extend(self, rows: FloatArray, shares_prior: bool = False) -> None:
+        """Add terms. Those that share a prior have its variance set by the data."""
+        if shares_prior:
+            self._layers.append(slice(len(self.coef), len(self.coef) + len(rows)))
+        variance = _FIRST_VARIANCE / 5 if shares_prior else _GROWN_VARIANCE
         self.design = np.concatenate([self.design, rows])
         self.coef = np.append(self.coef, np.zeros(len(rows)))
-        self.variance = np.append(self.variance, np.full(len(rows), _GROWN_VARIANCE))
+        self.variance = np.append(self.variance, np.full(len(rows), variance))
 
     def loosen(self, factor: float) -> None:
-        """Refit with the linear terms' prior variances multiplied by `factor`."""
-        self.variance[self._linear] = (self.variance[self._linear] * factor).clip(
-            max=_LARGEST_VARIANCE
-        )
+        """Refit with the linear terms' prior variances multiplied by `factor`.
+
+        A level or a patch has few rows and is shrunk far more, so its factor is the square.
+        """
+        self.variance[self._linear] *= factor
+        for terms in self._layers:
+            self.variance[terms] *= factor**2
+        self.variance[1:] = self.variance[1:].clip(max=_LARGEST_VARIANCE)
+        for table in self.tables:
+            table.looseness = factor**2
         self.solve(tune=False)
 
     def solve(self, tune: bool = True) -> None:
@@ -132,6 +149,9 @@ class Ridge:
                 return
 
     def _tune_penalties(self, coef: FloatArray, used: FloatArray) -> None:
+        for terms in self._layers:
+            variance = coef[terms] @ coef[terms] / used[terms].sum()
+            self.variance[terms] = min(max(variance, 1e-8), _LARGEST_VARIANCE)
         linear = self._linear
         if not len(linear):
             return

@@ -70,11 +70,14 @@ def cut_points(values: FloatArray, order: IntArray, pieces: int) -> FloatArray:
     below_top = sample[np.searchsorted(sample, sample[-1]) - 1]
     points = np.minimum(sample[np.arange(1, pieces) * len(sample) // pieces], below_top)
     spread = (points[-1] - points[0]) or (sample[-1] - sample[0])
-    digits = 1 - int(np.floor(np.log10(spread / 3)))
+    # Where a skewed column's points crowd, they need more digits to stay apart.
+    points = np.unique(points)
+    room = np.minimum(spread / 30, 3 * np.diff(points, append=np.inf))
+    digits = (-np.floor(np.log10(room))).astype(int).tolist()
     # Upward, so that the rows tied at a quantile stay on its lower side.
-    rounded = np.array([round(point, digits) for point in points.tolist()])
-    raised = rounded + 10.0**-digits * (rounded < points)
-    return np.unique([round(point, digits) for point in raised.tolist()])
+    rounded = np.array(list(map(round, points.tolist(), digits)))
+    raised = rounded + 0.1 ** np.array(digits) * (rounded < points)
+    return np.unique(list(map(round, raised.tolist(), digits)))
 
 
 def _cut_numbers(values: FloatArray, order: IntArray) -> tuple[IntArray, FloatArray]:

@@ -18,9 +18,10 @@ from ...data.outcome import event_note
 from ...data.survey import SurveyColumns, count_or_column
 from ...data.table import as_frame, as_list
 from ...data.text import label_key
-from ...learning.folds import as_seed
+from ...learning.folds import as_seed, shuffled_order
 from ...learning.learners import check_learner
 from ...mcboost.boosting import BoostSettings
+from ...mcboost.tilts import STRENGTHS, Tilts
 from ...mcboost.trace import trace_table
 from ...runtime.parallel import one_thread
 from ...runtime.progress import Listener, listening
@@ -47,7 +48,7 @@ class Adapter:
     outcome_learner : scikit-learn estimator, optional
         The initial model. An adapter that holds one, or a scikit-learn auditor, estimates but
         cannot be saved.
-    auditor, update, buckets, alpha, eta, max_iter, random_state
+    auditor, strength, update, buckets, alpha, eta, max_iter, random_state
         As for `MCBoostClassifier`.
 
     Attributes
@@ -70,6 +71,7 @@ class Adapter:
         *,
         outcome_learner: Any = None,
         auditor: Any = "auto",
+        strength: float | None = None,
         update: str = "auto",
         buckets: int | str = "auto",
         alpha: float | None = None,
@@ -79,7 +81,7 @@ class Adapter:
     ) -> None:
         self.mcboost, self.outcome_learner, self.auditor = mcboost, outcome_learner, auditor
         self.update, self.buckets, self.alpha, self.eta = update, buckets, alpha, eta
-        self.max_iter, self.random_state = max_iter, random_state
+        self.strength, self.max_iter, self.random_state = strength, max_iter, random_state
         BoostSettings.among(with_mcboost(mcboost, self.get_params()))
         self._contents: Contents | None = None
         self._notes: list[Note] = []
@@ -135,12 +137,12 @@ class Adapter:
                 spread=spread,
                 publishable=True,
             )
-            fits = SourceFits(read, merged["outcome_learner"], seed, None, publishable=True)
-            model, records = fits.boosted(BoostSettings.among(merged), listener)
-            self._contents = Contents(read.description, fits.support, model, seed)
-        self.trace_ = trace_table(records)
-        self._notes = read.notes
-        warn_of(read.notes)
+            fits = SourceFits(read, merged["outcome_learner"], seed, None)
+            boosted = fits.boosted(BoostSettings.among(merged), listener)
+            self._contents = Contents(read.description, fits.support, boosted.model, seed)
+        self.trace_ = trace_table(boosted.records)
+        self._notes = [*read.notes, *boosted.notes]
+        warn_of(self._notes)
         return self
 
     @property
@@ -218,6 +220,20 @@ class Adapter:
         columns = read_features(emptied(frame, contents.source.non_answers), contents.source)
         warn_of(note for column in columns for note in column.notes)
         return np.clip(contents.model.predict(columns), *contents.source.bounds)
+
+    def remaining_bias(
+        self, table: Any, strength: Any = STRENGTHS, *, weights: Any = None
+    ) -> pd.DataFrame:
+        """As for `MCBoostClassifier`, on a table that holds the outcome."""
+        source = self._fitted.source
+        table = without_table_labels(as_frame(table, "table"), source)
+        read = read_target(table, "table", source, (), SurveyColumns(weights))
+        if read.observed is None or np.isnan(read.observed).all():
+            raise InputError(f'The table must hold the outcome "{source.outcome}".')
+        rows = shuffled_order(read.columns, np.flatnonzero(~np.isnan(read.observed)), 0)
+        with one_thread():
+            residuals = read.observed - self._fitted.model.predict(read.columns)
+            return Tilts.of(read.columns, rows, residuals, read.survey.weights).table(strength)
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a small JSON file that holds no source rows. An old file is replaced whole."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...data.arrays import FloatArray, chunks
 from ...data.columns import Column
-from ...data.groups import MIN_CELL
+from ...data.groups import MIN_CELL, is_rare
 from ...learning.glm.basis import level_slots
 from ...learning.glm.model import Model
 from ...learning.glm.ridge import gram, inverse
@@ -20,7 +20,7 @@ _PASSES = 6
 
 def fit_to_publish(sample: Sample) -> Sample:
     """The sample with its rare values blurred, and no weight on rows that a fit would follow."""
-    original, sample = sample.columns, replace(sample, weights=_capped(sample))
+    original, sample = sample.columns, replace(sample, weights=_capped(sample), publishable=True)
     for _ in range(_PASSES):
         sample = replace(sample, columns=[_blurred(c, sample.weights) for c in original])
         leverage = _leverage(sample, sample.default_model)
@@ -58,13 +58,6 @@ def _leverage(sample: Sample, model: Model) -> FloatArray:
     return weights * np.concatenate([np.einsum("ij,ij->j", bread @ d, d) for d in designs])
 
 
-def _is_rare(slots: np.ndarray, weights: FloatArray, size: int) -> np.ndarray:
-    """For each slot, whether one row has more than its share of the weight, or it has none."""
-    heaviest = np.zeros(size)
-    np.maximum.at(heaviest, slots, weights)
-    return (heaviest * MIN_CELL > np.bincount(slots, weights, size) * (1 + 1e-9)) | (heaviest == 0)
-
-
 def _blurred(column: Column, weights: FloatArray) -> Column:
     return _blur_numbers(column, weights) if column.levels is None else _pool(column, weights)
 
@@ -72,10 +65,10 @@ def _blurred(column: Column, weights: FloatArray) -> Column:
 def _pool(column: Column, weights: FloatArray) -> Column:
     """Rare levels become one unknown level. If that, or missing, is rare, the commonest level."""
     levels, slots = column.levels or (), level_slots(column, slice(None))
-    is_named = ~_is_rare(slots, weights, len(levels) + 2)[2:]
+    is_named = ~is_rare(slots, weights, len(levels) + 2)[2:]
     slots = np.concatenate([[0, 1], np.where(is_named, np.cumsum(is_named) + 1, 0)])[slots]
     size = int(is_named.sum()) + 2
-    slots[_is_rare(slots, weights, size)[slots]] = np.bincount(slots, weights).argmax()
+    slots[is_rare(slots, weights, size)[slots]] = np.bincount(slots, weights).argmax()
     names = tuple(level for level, named in zip(levels, is_named, strict=True) if named)
     return replace(
         column, values=np.where(slots == 1, np.nan, np.maximum(slots - 2.0, -1)), levels=names
@@ -93,6 +86,6 @@ def _blur_numbers(column: Column, weights: FloatArray) -> Column:
     usual = np.median(present[: 2 * MIN_CELL + 1])
     if 0 < np.count_nonzero(present != usual) < MIN_CELL:
         values = np.where(is_missing, np.nan, usual)
-    if is_missing.any() and _is_rare(1 * is_missing, weights, 2)[1]:
+    if is_missing.any() and is_rare(1 * is_missing, weights, 2)[1]:
         values = np.where(is_missing, np.nanmedian(values), values)
     return column if values is column.values else replace(column, values=values)

@@ -13,9 +13,10 @@ from ...data.columns import Column
 from ...data.errors import InputError
 from ...data.groups import MIN_CELL
 from ...learning.glm.model import Model
-from .plain_data import Contents, from_plain, from_version_1, to_plain
+from .migrations import VERSION, migrated
+from .plain_data import Contents, from_plain, to_plain
 
-FORMAT, VERSION = "shiftwidgets-adapter", 2
+FORMAT = "shiftwidgets-adapter"
 MAX_BYTES = 32 * 2**20
 
 
@@ -83,13 +84,11 @@ def read_file(path: Path) -> Contents:
     try:
         if (
             not is_ours
-            or version not in (1, VERSION)
+            or version not in range(1, VERSION + 1)
             or document["sha256"] != _checksum(document["adapter"])
         ):
             raise ValueError("its checksum or header is wrong")
-        contents = from_plain(
-            from_version_1(document["adapter"]) if version == 1 else document["adapter"]
-        )
+        contents = from_plain(migrated(document["adapter"], version))
         _rehearse(contents)
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{damaged} ({error})") from error
@@ -109,10 +108,11 @@ def _rehearse(contents: Contents) -> None:
     if audit.covariance.shape != (width, width) or audit.covariance.diagonal().min() <= 0:
         raise ValueError("its covariance does not fit its terms")
     for at, table in zip(audit.terms.basis.tabled, audit.tables, strict=True):
-        size = len(source.fields[at].levels or ()) + 2
-        if not len(table.effects) == len(table.variances) == len(table.shares) == size:
+        size = audit.terms.basis.table_size(columns, at)
+        if len(table.effects) != size:
             raise ValueError("a table does not fit its levels")
     if min(audit.noise, audit.df, source.spread) <= 0:
         raise ValueError("a variance is not positive")
-    if not np.isfinite(contents.model.predict(columns)).all():
+    sums = contents.model.sums(columns, slice(0, 3), np.ones((1, 3)), np.full(3, source.mean))
+    if not np.isfinite(np.append(contents.model.predict(columns), sums)).all():
         raise ValueError("its predictions are not finite")

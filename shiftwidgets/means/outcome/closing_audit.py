@@ -6,7 +6,6 @@ variance bbar' V bbar, so an interval needs V and no source row.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,18 +15,12 @@ from ...data.columns import Column, take
 from ...data.groups import MIN_CELL
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
-from ...learning.glm.basis import ABOVE, Basis, Term, bend, evaluate, level_slots
-from ...learning.glm.model import Model
+from ...learning.glm.basis import level_slots
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
+from .tables import Leftover, LevelTable, ResidualCheck, level_sums, residual_checks
+from .terms import Terms
 
-_LEADING = 12
-_GROUP_ROWS = 12
-_KNOTS = np.array([-1.0, 0.0, 1.0])[:, None, None]
-# In standard deviations of the prediction; a hinge needs this many rows beyond it.
-_TAIL_KNOTS = (1.0, 1.75)
-_TAIL_ROWS = 15
-_TAIL_SAMPLE = 10_000
 # Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
 # keeps the interval finite in a direction that the source does not explore.
 _WEAK = 1.0
@@ -37,99 +30,6 @@ _ROWS_PER_TERM_FOR_LEVERAGE = 100
 _REWEIGHTINGS, _MOST_LEVERAGE = 4, 0.85 / MIN_CELL
 _FEW_CLUSTERS = 50
 _MOST_JUMP = 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """The default learner's terms, then hinges and products that it did not find worth fitting.
-
-    Those are too small to see one by one, and together can still bias a shifted mean. Each row of
-    `tails` combines the learner's terms into a hinge in its own prediction: a target of high or
-    low risk leans on the source's few rows there, where a fitted trend may not go on.
-    """
-
-    basis: Basis
-    grown: tuple[Term, ...]
-    tails: FloatArray
-    bent: IntArray
-    pairs: IntArray
-
-    @property
-    def fitted_width(self) -> int:
-        return 1 + self.basis.width + len(self.grown) + len(self.tails)
-
-    @property
-    def width(self) -> int:
-        return self.fitted_width + len(_KNOTS) * len(self.bent) + len(self.pairs)
-
-    def design(self, columns: Sequence[Column], rows: slice) -> FloatArray:
-        count = rows.stop - rows.start
-        linear = self.basis.standardise(columns, rows, count)
-        hinges = bend(linear[self.bent], ABOVE, _KNOTS).reshape(-1, count)
-        products = linear[self.pairs[:, 0]]
-        products *= linear[self.pairs[:, 1]]
-        learned = np.concatenate([linear, evaluate(self.grown, linear)])
-        return np.concatenate([learned, np.maximum(self.tails @ learned, 0), hinges, products])
-
-
-def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
-    basis = model.basis
-    owner = np.concatenate([[-1], basis.numeric, basis.indicators[:, 0]])
-    some = sample.order[:2000]
-    linear = basis.standardise(sample.columns, some, len(some))
-    strength = np.abs(model.coef[: len(owner)]) * linear.std(axis=1)
-    leading = (1 + np.argsort(-strength[1:], kind="stable")[:_LEADING]).tolist()
-    grouping = np.flatnonzero(np.isin(owner, by))[:_GROUP_ROWS].tolist()
-    pairs = {*combinations(leading, 2), *((a, b) for a in grouping for b in leading)}
-    distinct = sorted({(min(a, b), max(a, b)) for a, b in pairs if owner[a] != owner[b]})
-    bent = [
-        row
-        for row in sorted({*leading, *grouping})
-        if row <= len(basis.numeric) and len(np.unique(linear[row])) > 2
-    ]
-    distinct = [pair for pair in distinct if not _has_rare_cell(basis, sample, pair)]
-    products = np.array(distinct, dtype=int).reshape(-1, 2)
-    return Terms(basis, model.terms, _tails(model, sample), np.array(bent, dtype=int), products)
-
-
-def _has_rare_cell(basis: Basis, sample: Sample, pair: tuple[int, int]) -> bool:
-    """Whether the product of two yes-or-no terms would single out a few rows."""
-    flags = []
-    for row in pair:
-        if row <= len(basis.numeric):
-            values = sample.columns[basis.numeric[row - 1]].values
-            if len(np.unique(values[sample.order[:200]])) > 2:
-                return False
-            flags.append(values == values[sample.order[0]])
-        else:
-            at, level = basis.indicators[row - 1 - len(basis.numeric)]
-            values = sample.columns[at].values
-            flags.append(np.isnan(values) if level < 0 else values == level)
-    first, second, both = map(np.count_nonzero, (*flags, flags[0] & flags[1]))
-    cells = both, first - both, second - both, len(values) - first - second + both
-    return any(0 < count < MIN_CELL for count in cells)
-
-
-def _tails(model: Model, sample: Sample) -> FloatArray:
-    design = model.design(sample.columns, sample.order[:_TAIL_SAMPLE])
-    link = model.coef @ design
-    constant = np.eye(1, len(design))[0]
-    if not link.std():
-        return np.zeros((0, len(design)))
-    standard = (model.coef - link.mean() * constant) / link.std()
-    tails = np.array(
-        [side * standard - knot * constant for side in (-1, 1) for knot in _TAIL_KNOTS]
-    )
-    return tails[(tails @ design > 0).sum(axis=1) >= _TAIL_ROWS]
-
-
-@dataclass(frozen=True, eq=False)
-class LevelTable:
-    """A many-level feature's corrections, their variances, and the source's mean slope by level."""
-
-    effects: FloatArray
-    variances: FloatArray
-    shares: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,12 +47,13 @@ class ClosingAudit:
     df: float
     most_jump: float = _MOST_JUMP
     terms_used: float = 0.0
+    checks: tuple[ResidualCheck, ...] = ()
 
     def correction(self, columns: Sequence[Column], rows: slice, design: FloatArray) -> FloatArray:
         """On the scale of the link; multiply by the slope."""
         total = self.coef @ design
-        for at, table in zip(self.terms.basis.tabled, self.tables, strict=True):
-            total += table.effects[level_slots(columns[at], rows)]
+        for table, slots in zip(self.tables, self.terms.basis.slots(columns, rows), strict=True):
+            total += table.effects[slots]
         return total
 
 
@@ -170,12 +71,12 @@ def _in_rare_level(sample: Sample) -> BoolArray:
 
 
 def fit_closing_audit(
-    sample: Sample, terms: Terms, prediction: FloatArray, publishable: bool = False
-) -> ClosingAudit:
-    """Audit `prediction`, which must not have memorised the sample.
+    sample: Sample, terms: Terms, prediction: FloatArray
+) -> tuple[ClosingAudit, FloatArray]:
+    """Audit `prediction`, which must not have memorised the sample; also the residuals left.
 
     A row whose leverage h is over the limit c has its weight multiplied by c (1 - h) / (h (1 - c)),
-    which brings it to c. On a large sample that is checked only if the audit is `publishable`.
+    which brings it to c. On a large sample that is checked only if it is publishable.
     """
     columns, weights, count = sample.columns, sample.weights, len(sample.y)
     slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
@@ -192,7 +93,7 @@ def fit_closing_audit(
         precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
         bread = inverse(hessian + np.diag(noise * precision))
         used = float(np.sum(bread * hessian))
-        if is_large and not publishable:
+        if is_large and not sample.publishable:
             break
         designs = (terms.design(columns, rows) for rows in parts)
         leverage = curvature * np.concatenate(
@@ -200,7 +101,7 @@ def fit_closing_audit(
         )
         limit = float(np.clip(3 * np.median(leverage), _MOST_LEVERAGE, 0.9))
         over = leverage > 1.02 * limit
-        if over.any() and not publishable:
+        if over.any() and not sample.publishable:
             # Nothing else speaks for a rare level.
             over &= ~_in_rare_level(sample)
         if not over.any() or not attempts_left:
@@ -213,8 +114,12 @@ def fit_closing_audit(
     totals = _unit_totals(sample, terms.width)
     has_few_clusters = sample.clusters is not None and sample.clusters.max() < _FEW_CLUSTERS
     leverage = 0 * leverage if has_few_clusters else leverage
+    basis, slots = terms.basis, terms.basis.slots(columns, slice(None))
+    by_level = [np.zeros((basis.table_size(columns, at), terms.width)) for at in basis.tabled]
     for rows in parts:
         design = terms.design(columns, rows)
+        for sums, places in zip(by_level, slots, strict=True):
+            sums += level_sums(places[rows], len(sums), curvature[rows], design)
         residual[rows] -= slope[rows] * (coef @ design)
         adjusted = residual[rows] / np.sqrt(1 - np.minimum(leverage[rows], 0.9))
         if totals is not None:
@@ -233,13 +138,23 @@ def fit_closing_audit(
     covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
     # With hardly more rows than terms, most directions are unexplored only by chance.
     covariance += unexplored * (count > 3 * terms.width)
-    tables = []
-    for at in terms.basis.tabled:
-        tables.append(_level_table(sample, at, residual, slope, noise, unit))
-        residual -= slope * tables[-1].effects[level_slots(columns[at], slice(None))]
-    return ClosingAudit(
-        terms, coef, covariance, tuple(tables), float(noise), float(df), terms_used=used
+    left, tables = Leftover(sample.weights, residual, slope, noise, bread), []
+    for at, places, sums, spread in zip(basis.tabled, slots, by_level, terms.spreads, strict=True):
+        # A number may be no code at all, so only the data give it a spread.
+        tables.append(left.table(places, sums, spread, unit * (_WEAK / 4 if at >= 0 else 1e-8)))
+        residual -= slope * tables[-1].effects[places]
+    checks = residual_checks(sample, basis, residual, slope)
+    audit = ClosingAudit(
+        terms,
+        coef,
+        covariance,
+        tuple(tables),
+        float(noise),
+        float(df),
+        terms_used=used,
+        checks=checks,
     )
+    return audit, residual
 
 
 def _prior(
@@ -309,15 +224,3 @@ def _design_meat(sample: Sample, totals: FloatArray) -> tuple[FloatArray, float]
     sampling = Sampling(mass, mass > 0, strata=strata)
     scores = [Estimate(0.0, column) for column in totals.T]
     return sampling.covariance(scores), sampling.uncertainty(scores[0]).df
-
-
-def _level_table(
-    sample: Sample, at: int, residual: FloatArray, slope: FloatArray, noise: float, unit: float
-) -> LevelTable:
-    column, weights = sample.columns[at], sample.weights
-    slots, size = level_slots(column, slice(None)), len(column.levels or ()) + 2
-    mass = np.bincount(slots, weights * slope, size)
-    damped = mass + noise / (0.25 * _WEAK * unit)
-    effects = np.bincount(slots, weights * residual, size) / damped
-    spread = np.bincount(slots, weights**2 * slope, size) + damped - mass
-    return LevelTable(effects, noise * spread / damped**2, mass / weights.sum())

@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ...data.arrays import FloatArray, chunks
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
-from ...learning.glm.basis import level_slots
+from ...inference.sums import MeanSums
 from ...learning.glm.model import Model
 from ...learning.learners import Predictor
+from ...learning.misfit import largest
 from ...mcboost.rounds import Round, replay
 from ...mcboost.updates import Update
 from .closing_audit import ClosingAudit, slope_of
+
+
+class SourceError(NamedTuple):
+    """The variance that the source causes, its effective rows, and two findings of the audit."""
+
+    variance: float
+    rows: float
+    correction: float
+    misfit: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,26 +62,33 @@ class OutcomeModel:
         slope = slope_of(values, self.update.binary)
         correction = slope * audit.correction(columns, rows, design)
         sloped = weights * slope
-        own, by_level = np.zeros(len(weights)), []
-        for at, table in zip(audit.terms.basis.tabled, audit.tables, strict=True):
-            slots = level_slots(columns[at], rows)
+        own, by_cell = np.zeros(len(weights)), []
+        for table, slots in zip(audit.tables, audit.terms.basis.slots(columns, rows), strict=True):
             own += sloped**2 @ table.variances[slots]
-            by_level.append(
-                np.array([np.bincount(slots, row, len(table.shares)) for row in sloped])
-            )
+            by_cell.append(_by_cell(sloped, slots, len(table.shares)))
+        for check in audit.checks:
+            slots = check.partition.slots(columns, rows, design)
+            by_cell.append(_by_cell(weights, slots, len(check.shares)))
         if self.corrects:
             values += correction
-        return np.column_stack([weights @ correction, own, sloped @ design.T, *by_level])
+        return np.column_stack([weights @ correction, own, sloped @ design.T, *by_cell])
 
-    def source_error(self, totals: FloatArray, weight: float) -> tuple[float, float, float]:
-        """The variance that the source causes, its effective rows, and the audit's correction."""
-        audit = self.audit
-        ends = np.cumsum([1, 1, audit.terms.width, *(len(table.shares) for table in audit.tables)])
-        (correction,), (own,), means, *levels = np.split(totals / weight, ends[:-1])
+    def source_error(self, totals: FloatArray, target: MeanSums) -> SourceError:
+        audit, weight = self.audit, target.total.w
+        sizes = [len(t.shares) for t in audit.tables] + [len(c.shares) for c in audit.checks]
+        ends = np.cumsum([1, 1, audit.terms.width, *sizes])
+        (correction,), (own,), means, *cells = np.split(totals / weight, ends[:-1])
         slope = means[0]
         # Rows that fall in a level by chance are already in the target's part of the variance.
         by_level = -own / weight
-        for table, shares in zip(audit.tables, levels, strict=True):
-            by_level += (shares - table.shares * slope / table.shares.sum()) ** 2 @ table.variances
+        for table, shares in zip(audit.tables, cells, strict=False):
+            by_level += table.variance(shares, slope)
         variance = float(means @ audit.covariance @ means + max(by_level, 0))
-        return variance, audit.noise * slope / variance, float(correction)
+        checked = zip(audit.checks, cells[len(audit.tables) :], strict=True)
+        rows = min(target.effective_rows, target.n_units), audit.df
+        misfit = largest(check.bias(shares, *rows) for check, shares in checked)
+        return SourceError(variance, audit.noise * slope / variance, float(correction), misfit)
+
+
+def _by_cell(weights: FloatArray, slots: IntArray, size: int) -> FloatArray:
+    return np.array([np.bincount(slots, row, size) for row in weights])

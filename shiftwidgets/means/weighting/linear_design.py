@@ -18,7 +18,7 @@ _VALUES_KEPT = 2**22
 
 def main_effects(sample: Sample) -> Basis:
     """Each number, missing and level as one term. Of very many levels, the commonest come last."""
-    basis = fit_basis(sample.columns, sample.order)
+    basis = fit_basis(sample.columns, sample.order, plain=True)
     keep = ~np.isin(basis.indicators[:, 0], basis.tabled)
     indicators, shares = [basis.indicators[keep]], [basis.share[keep]]
     for at in basis.tabled:

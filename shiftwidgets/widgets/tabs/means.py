@@ -28,7 +28,7 @@ def tabs(result: MeanResult) -> Tabs:
     found: Tabs = {"Estimates": partial(_estimates, result)}
     first = next(iter(result.targets.values()))
     if result.records:
-        found["MCBoost"] = partial(_rounds, result.records)
+        found["MCBoost"] = partial(_rounds, result)
     if any(target.observed for target in result.targets.values()):
         found["Errors"] = partial(_errors, result)
     if first.balance is not None:
@@ -94,12 +94,14 @@ def _verdict(record: RoundRecord) -> str:
     return f"{text} It did not help on held-out rows, and was not kept." if failed else text
 
 
-def _rounds(records: Sequence[RoundRecord], _: Tab) -> list[Block]:
+def _rounds(result: MeanResult, _: Tab) -> list[Block]:
+    records = result.records
     kept = [record for record in records if record.kept]
+    checked = [record for record in kept if numbers.is_number(record.loss_held_out)] or kept
     show = numbers.alike([0], [records[0].loss_held_out / 100])
     sentence = (
         f"MCBoost kept {len(kept) - 1} of {len(records) - 1} rounds; the held-out loss went from "
-        f"{numbers.interval(records[0].loss_held_out, kept[-1].loss_held_out, show)}."
+        f"{numbers.interval(records[0].loss_held_out, checked[-1].loss_held_out, show)}."
     )
     if len(kept) == 1:
         sentence = "No round improved on the starting model, so it was kept as it is."
@@ -124,7 +126,24 @@ def _rounds(records: Sequence[RoundRecord], _: Tab) -> list[Block]:
         trace_blocks(records)[1],
         Frames("Round", [str(record.round) for record in records], frames, kept[-1].round),
         Details("Every round", [Table(rounds, "MCBoost's rounds", losses)]),
+        *_remaining_bias(result),
     ]
+
+
+def _remaining_bias(result: MeanResult) -> list[Block]:
+    headings = {
+        "strength": "Strength",
+        "bias": "Worst bias",
+        "noise": "From noise alone",
+        "toward": "Toward",
+    }
+    caption = "The bias that the model still allows, over shifts of each strength"
+    hint = (
+        "A shift of strength 1 moves the source by about one standard deviation. A bias no larger "
+        "than that from noise is no sign of a fault."
+    )
+    table = result.remaining_bias().astype({"strength": str})
+    return [figures_table(table, caption, headings), Text(hint, "muted")]
 
 
 def _errors(result: MeanResult, _: Tab) -> list[Block]:

@@ -1,0 +1,117 @@
+"""The flexible layer: terms and tables for the structure that the screen finds in a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.arrays import FloatArray, IntArray
+from ...data.columns import Column
+from .basis import Basis, Term
+from .partitions import Boxes, Layer, Patches, Shells
+from .ridge import LevelEffects, Ridge
+from .screen import SCREEN_ROWS, Lead, Screen, Signal
+from .views import Codes
+
+MIN_ROWS_TO_SCREEN = 200
+_FALSE_RATE = 0.01
+# A table is cheap, and shrinks to nothing where it is not needed.
+# A loosened one adds noise, so it needs evidence.
+_CODE_BAR, _LOOSE_CODE_BAR = 0.75, 2.75
+_PAIR_BONUS = 1.2
+_MOST_REMEDIES, _MOST_PATCHES = 8, 2
+_ROWS_A_PATCH, _MOST_CENTRES, _CENTRES_ON_A_LINE = 9, 220, 32
+# A patch is a small part of the rows, so it needs a wider prior than a standardised column.
+_LAYER_SCALE = 7.0
+
+
+def layer_terms(layers: Sequence[Layer], matrix: FloatArray) -> list[FloatArray]:
+    return [
+        layer.of(matrix) * (1 if isinstance(layer, Shells) else _LAYER_SCALE) for layer in layers
+    ]
+
+
+def layer_width(layers: Sequence[Layer]) -> int:
+    return sum(1 if isinstance(layer, Shells) else layer.size for layer in layers)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All the rows of a fit, of which the search sees those at `searched`."""
+
+    columns: Sequence[Column]
+    rows: IntArray
+    weights: FloatArray
+    clusters: IntArray | None
+    searched: IntArray
+    publishable: bool
+
+    def listed(self, codes: Codes) -> Codes:
+        codes = codes.listing(self.columns, self.rows)
+        return (
+            codes.without_rare(self.columns, self.rows, self.weights) if self.publishable else codes
+        )
+
+
+def add_structure(
+    fit: Ridge, basis: Basis, terms: Sequence[Term], training: Training, is_loose: bool
+) -> tuple[Basis, tuple[Layer, ...]]:
+    """Extend the fit by the strongest lead, and again by each that still stands after that."""
+    columns, rows = training.columns, training.rows[training.searched]
+    matrix, seen = fit.design[: basis.width + 1], slice(SCREEN_ROWS)
+    clusters = None if training.clusters is None else training.clusters[training.searched][seen]
+
+    def signal() -> Signal:
+        score, curvature = fit.working()
+        return Signal(score[seen], (curvature * fit.weights)[seen], clusters)
+
+    hints = _hints(fit, terms, len(matrix))
+    leads = Screen(basis, columns, rows[seen], matrix[:, seen], signal(), hints).leads(
+        _FALSE_RATE, _LOOSE_CODE_BAR if is_loose else _CODE_BAR
+    )
+    layers: list[Layer] = []
+    for _ in range(_MOST_REMEDIES):
+        if not leads:
+            break
+        found, *leads = sorted(leads, key=_priority, reverse=True)
+        if isinstance(found.partition, Codes):
+            codes = training.listed(found.partition)
+            basis = basis.with_table(codes)
+            fit.tables.append(LevelEffects(codes.slots(columns, rows), codes.size))
+        else:
+            layers.append(_layer_for(found.partition, matrix))
+            fit.extend(
+                layer_terms(layers[-1:], matrix)[0], shares_prior=not isinstance(layers[-1], Shells)
+            )
+        fit.solve()
+        if (
+            sum(isinstance(layer, Patches) and len(layer.rows) > 1 for layer in layers)
+            >= _MOST_PATCHES
+        ):
+            leads = [lead for lead in leads if isinstance(lead.partition, Codes | Shells)]
+        left = signal()
+        leads = [lead._replace(evidence=left.evidence(lead.slots, lead.bar)) for lead in leads]
+        leads = [lead for lead in leads if lead.evidence > lead.bar]
+    return basis, tuple(layers)
+
+
+def _priority(lead: Lead) -> float:
+    """A map shows in each of its axes and among other columns, but is fitted best as a pair."""
+    is_pair = isinstance(lead.partition, Boxes) and len(lead.partition.rows) == 2
+    return lead.evidence + _PAIR_BONUS * is_pair
+
+
+def _hints(fit: Ridge, terms: Sequence[Term], width: int) -> FloatArray:
+    """The columns that the fit has leant on are the likeliest to hold more."""
+    hints = np.minimum(np.abs(fit.coef) / np.sqrt(fit.covariance.diagonal()), 4)[:width] / 2
+    hints[[factor.row for term in terms for factor in term]] += 2
+    return hints
+
+
+def _layer_for(partition: Layer, matrix: FloatArray) -> Layer:
+    if isinstance(partition, Shells) or (isinstance(partition, Boxes) and partition.pieces == 2):
+        return partition
+    most = _MOST_CENTRES if len(partition.rows) > 1 else _CENTRES_ON_A_LINE
+    return Patches.among(
+        matrix, partition.rows, min(matrix.shape[1] // _ROWS_A_PATCH, most), steps=4
+    )

@@ -1,0 +1,139 @@
+"""Ways to cut the rows into cells, by their place in the standardised matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.arrays import FloatArray, IntArray
+from ...data.columns import Column
+from ...data.groups import MIN_CELL
+from .views import Codes, Rows
+
+_REACH = 2.0
+_COMPONENTS = 40
+_FAR_SEEDS = 0.25
+_ROWS_A_CENTRE = 40
+
+
+def lattice(values: FloatArray, pieces: int) -> IntArray:
+    """Equal pieces from -2 to 2, with the outer ones open."""
+    return ((values + _REACH) * (pieces / (2 * _REACH))).clip(0, pieces - 1).astype(np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Each of some `rows` of the matrix cut into `pieces`, and crossed."""
+
+    rows: IntArray
+    pieces: int
+
+    @property
+    def size(self) -> int:
+        return self.pieces ** len(self.rows)
+
+    def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
+        return self.pieces ** np.arange(len(self.rows)) @ lattice(matrix[self.rows], self.pieces)
+
+    def of(self, matrix: FloatArray) -> FloatArray:
+        """An indicator of each box."""
+        return 1.0 * (self.slots((), slice(None), matrix) == np.arange(self.size)[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Shells:
+    """The distance from the centre, over some `rows` of the matrix, standardised."""
+
+    rows: IntArray
+    centre: float
+    scale: float
+    size = 6
+
+    @classmethod
+    def around(cls, matrix: FloatArray, rows: IntArray) -> "Shells":
+        distance = _lengths(matrix[rows])
+        return cls(rows, float(distance.mean()), float(distance.std()) or 1.0)
+
+    def of(self, matrix: FloatArray) -> FloatArray:
+        return ((_lengths(matrix[self.rows]) - self.centre) / self.scale).clip(-4, 4)[None]
+
+    def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
+        return lattice(self.of(matrix)[0], self.size)
+
+
+def _lengths(points: FloatArray) -> FloatArray:
+    return np.sqrt(np.einsum("ij,ij->j", points, points))
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """The neighbourhoods of some `centres`, over some `rows` of the matrix.
+
+    As terms they overlap. With squared distances D, and E that of the sixth nearest centre, a
+    row belongs to each nearer one in proportion to (E - D)^2. That is continuous, and needs no
+    bandwidth where rows crowd or thin out.
+    """
+
+    rows: IntArray
+    centres: FloatArray
+
+    @classmethod
+    def among(cls, matrix: FloatArray, rows: IntArray, count: int, steps: int) -> "Patches":
+        """Centres by k-means, each a mean of several rows. The matrix's order must be random."""
+        points: FloatArray = matrix[rows, : _ROWS_A_CENTRE * count].T.astype(np.float32)
+        axes = (
+            _main_axes(points) if len(rows) > _COMPONENTS else np.eye(len(rows), dtype=np.float32)
+        )
+        points = points @ axes
+        late = int(_FAR_SEEDS * count) if steps > 1 else 0
+        centres = points[: count - late]
+        for step in range(steps):
+            distances = _distances(points, centres)
+            nearest = distances.argmin(axis=1)
+            sizes = np.bincount(nearest, minlength=len(centres))
+            sums = np.eye(len(centres), dtype=np.float32)[nearest].T @ points
+            kept = sizes >= min(MIN_CELL, sizes.max())
+            centres = sums[kept] / sizes[kept, None].astype(np.float32)
+            if late and not step:
+                # A cluster with no seed is far from every centre.
+                apart = distances.min(axis=1) + np.einsum("ij,ij->i", points, points)
+                centres = np.concatenate([centres, points[apart > np.quantile(apart, 0.85)][:late]])
+        return cls(rows, (centres @ axes.T).astype(float).round(3))
+
+    @property
+    def size(self) -> int:
+        return len(self.centres)
+
+    def _distances(self, matrix: FloatArray) -> FloatArray:
+        return _distances(matrix[self.rows].T.astype(np.float32), self.centres.astype(np.float32))
+
+    def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
+        return self._distances(matrix).argmin(axis=1)
+
+    def of(self, matrix: FloatArray) -> FloatArray:
+        distances = self._distances(matrix)
+        outer = min(2 * len(self.rows) + 1, 5, self.size - 1)
+        shares = np.partition(distances, outer, axis=1)[:, outer, None] - distances
+        np.maximum(shares, 0, out=shares)
+        shares *= shares
+        shares /= shares.sum(axis=1, keepdims=True) + 1e-20
+        return shares.T
+
+
+def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:
+    """Squared distances, less each point's own squared length."""
+    distances = points @ (-2 * centres.T)
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances
+
+
+def _main_axes(points: FloatArray) -> FloatArray:
+    """In hundreds of dimensions a row is nearest to any mean that it is part of; here it is not."""
+    axes = points[:_COMPONENTS].T
+    for _ in range(2):
+        axes = np.linalg.qr(points.T @ (points @ axes))[0]
+    return axes
+
+
+Layer = Boxes | Shells | Patches
+Partition = Layer | Codes

@@ -1,0 +1,113 @@
+"""The closing audit's figures by cell: corrections for many levels, and the closing check."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ...data.arrays import FloatArray, IntArray
+from ...data.groups import is_rare
+from ...learning.glm.basis import Basis
+from ...learning.glm.partitions import Partition
+from ...learning.glm.screen import SCREEN_ROWS, Signal
+from ...learning.glm.views import Codes
+from ...learning.misfit import CellMeans, cells_in, suspects
+from ...learning.sample import Sample
+
+# Shrinkage that predicts best leaves a bias where the target's levels follow their effects.
+LEVEL_LOOSENESS = 30.0
+# The squared correlation between a pattern of levels and the terms.
+_WORTH_KEEPING = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class LevelTable:
+    """A many-level feature's corrections, their variances, and the source's mean slope by level.
+
+    Each row of `explained` is a pattern of levels that the audit's terms can express too, such as
+    a trend in a number that is also read as a code. Its variance is already counted there.
+    """
+
+    effects: FloatArray
+    variances: FloatArray
+    shares: FloatArray
+    explained: FloatArray
+
+    def variance(self, shares: FloatArray, slope: float) -> float:
+        """Of the mean correction in a target with these slopes by level, and in all."""
+        moves = (shares - self.shares * slope / self.shares.sum()) * np.sqrt(self.variances)
+        return float(moves @ moves - np.sum((self.explained @ moves) ** 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Leftover:
+    """What the audit's terms leave. `noise` is a row's variance for each unit of `slope`."""
+
+    weights: FloatArray
+    residual: FloatArray
+    slope: FloatArray
+    noise: float
+    bread: FloatArray
+
+    def table(self, slots: IntArray, terms: FloatArray, spread: float, least: float) -> LevelTable:
+        """`terms` holds each level's sums of the audit's terms, under the weights and slopes.
+
+        The levels' effects have the variance `spread`, and no prior is narrower than `least`.
+        """
+        weights, size = self.weights, len(terms)
+        mass = np.bincount(slots, weights * self.slope, size)
+        penalty = self.noise / max(LEVEL_LOOSENESS * spread, least)
+        effects = np.bincount(slots, weights * self.residual, size) / (mass + penalty)
+        unseen = np.full(size, penalty**2 * max(spread, least))
+        # A target's new levels are about as many as the source's levels of one row.
+        unseen[0] /= max(np.count_nonzero(np.bincount(slots) == 1), 1)
+        squares = self.noise * np.bincount(slots, weights**2 * self.slope, size) + unseen
+        scaled = terms @ np.linalg.cholesky(self.bread) / np.sqrt(mass + penalty)[:, None]
+        sizes, axes = np.linalg.eigh(scaled.T @ scaled)
+        explained = (scaled @ axes[:, sizes > _WORTH_KEEPING]).T
+        return LevelTable(effects, squares / (mass + penalty) ** 2, mass / weights.sum(), explained)
+
+
+def level_sums(slots: IntArray, size: int, weights: FloatArray, design: FloatArray) -> FloatArray:
+    return (
+        sparse.csc_array((weights, slots, np.arange(len(slots) + 1)), (size, len(slots))) @ design.T
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualCheck:
+    """The residuals that are left in the cells of a partition, and the source's share of each."""
+
+    partition: Partition
+    cells: CellMeans
+    shares: FloatArray
+
+    def bias(self, shares: FloatArray, target_rows: float, source_rows: float) -> float:
+        noise = (shares + self.shares) / 2 / target_rows + self.shares / source_rows
+        return self.cells.bias(shares - self.shares, noise)
+
+
+def residual_checks(
+    sample: Sample, basis: Basis, residual: FloatArray, slope: FloatArray
+) -> tuple[ResidualCheck, ...]:
+    """Nothing is kept of a cell that rests on a few rows."""
+    columns, weights, rows = sample.columns, sample.weights, sample.order[:SCREEN_ROWS]
+    clusters = None if sample.clusters is None else sample.clusters[rows]
+    signal = Signal((weights * residual)[rows], (weights**2 * slope)[rows], clusters)
+    found = [
+        each.without_rare(columns, sample.order, weights[sample.order])
+        if isinstance(each, Codes)
+        else each
+        for each in suspects(basis, columns, rows, signal, every_code=True)
+    ]
+    checks = []
+    for partition, slots in zip(found, cells_in(found, basis, columns), strict=True):
+        cells = CellMeans.of(slots, partition.size, residual, weights, sample.clusters)
+        is_kept = ~is_rare(slots, weights, partition.size)
+        shares = np.bincount(slots, weights, partition.size) * is_kept / weights.sum()
+        checks.append(
+            ResidualCheck(
+                partition, CellMeans(cells.means * is_kept, cells.variances * is_kept), shares
+            )
+        )
+    return tuple(checks)
