@@ -77,6 +77,9 @@ def dense(name: str, rows: int, draws: int) -> Iterator[Row]:
     for function in FUNCTIONS:
         row = {"population": name, "function": function}
         for label, learner in _rivals().items():
+            # On hundreds of features LightGBM takes half a minute a draw.
+            if label == "LightGBM" and not name.endswith(", 64"):
+                continue
             roles = ["outcome_learner", "propensity_learner"][: 1 + (function == "estimate_risk")]
             found = _draws(name, rows, draws, function, **dict.fromkeys(roles, learner))
             row[label] = np.sqrt(np.mean(found.error**2))
@@ -85,10 +88,13 @@ def dense(name: str, rows: int, draws: int) -> Iterator[Row]:
 
 def speed(name: str, rows: int, draws: int) -> Iterator[Row]:
     """DoubleML's time with LightGBM, over that of each function."""
-    from means_speed import doubleml_mean
+    from risk_speed import doubleml_mean
 
     source, target = population(name).draw(rows, np.random.default_rng(0))
-    theirs, _ = timed(lambda: doubleml_mean(source, target), 3)
+    both = pd.concat(
+        [source.assign(site="source"), target.assign(site="target")], ignore_index=True
+    )
+    theirs, _ = timed(lambda: doubleml_mean(both, list(target)), 3)
     ours = {key: timed(lambda f=f: f(source, target), 3)[0] for key, f in FUNCTIONS.items()}
     yield {"population": name, "seconds": theirs} | {k: theirs / t for k, t in ours.items()}
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+import awkward_data
 import joblib
 import means_coverage
 import numpy as np
@@ -32,6 +33,8 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "wide prior on predictions": ("learning.glm.model.favoured_rows", lambda *_: []),
     "bias of approximate weights": _NO_WIDENING,
     "bias of in-sample residuals": _NO_WIDENING,
+    "closing check": ("learning.misfit.beyond_noise", lambda *_: 0.0),
+    "loose level corrections": ("means.outcome.tables.LEVEL_LOOSENESS", 1.0),
     "penalty for a small target": (
         "means.weighting.propensity.pseudo_penalty",
         lambda source, target, terms: min(200 / target, 1.0),
@@ -61,6 +64,13 @@ def mean(method: str, at: int, draws: int) -> dict[str, float]:
     return _coverage(limits, means_coverage.truth(cell, cell.shift))
 
 
+def awkward_mean(name: str, method: str, draws: int) -> dict[str, float]:
+    people = awkward_data.population(name)
+    tables = (people.draw(2000, np.random.default_rng(seed)) for seed in range(draws))
+    found = (sw.estimate_mean(*pair, outcome="y", method=method).table() for pair in tables)
+    return _coverage([table[["ci_low", "ci_high"]] for table in found], people.truth)
+
+
 def memorising_model(draws: int) -> dict[str, float]:
     """The nearest neighbour has no residual on its own rows, and flattens the trend."""
     limits = []
@@ -86,6 +96,8 @@ TRIALS: list[tuple[str, Callable[[int], dict[str, float]]]] = [
     ("wide prior on predictions", partial(risk, "covariate rare 50 strong 50")),
     ("bias of approximate weights", partial(mean, "kernel", 8)),
     ("bias of in-sample residuals", memorising_model),
+    ("closing check", partial(awkward_mean, "night shifts", "ipsw")),
+    ("loose level corrections", partial(awkward_mean, "postcodes, 250", "mcboost")),
     ("penalty for a small target", partial(mean, "chen_li_wu", 0)),
 ]
 

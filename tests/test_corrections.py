@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from awkward_data import population
 from corrections import SWITCHES, without
 from scipy import stats
 from scipy.special import expit
@@ -41,10 +42,10 @@ def heavy_rows_are_as_skewed_as_a_lognormal():
 
 
 def the_sources_show_a_tail_that_the_target_missed():
-    """The 20 target values have an exponential's mean and variance, but none of its skewness."""
+    """The 20 target values have an exponential's mean, but none of its skewness."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=4020), "y": rng.exponential(size=4020)})
-    table.loc[:19, "y"] = np.tile([0.01, 1.99], 10)
+    table.loc[:19, "y"] = np.linspace(0.02, 1.98, 20)
     analysis = risk(table, 20, shift="label").analyses["label"]
     engine, (quantity,) = analysis.engine, analysis.quantities.values()
     return engine.estimate(engine.expand(quantity)).extra_third > 0.5 / 20**2
@@ -97,6 +98,22 @@ def a_coarse_weighting_covers_the_mean_that_it_approximates():
     return coarse.ci_low < exact.estimate < coarse.ci_high
 
 
+def weights_that_miss_the_hours_still_cover():
+    people = population("night shifts")
+    tables = people.draw(2000, np.random.default_rng(0))
+    row = sw.estimate_mean(*tables, outcome="y", method="ipsw").table().iloc[0]
+    return row.ci_low < people.truth < row.ci_high
+
+
+def small_levels_are_balanced():
+    """With nothing else to adjust for, the answer is that of post-stratification."""
+    source, target = population("postcodes, 250").draw(2000, np.random.default_rng(0))
+    target = target[target.x_area.isin(source.x_area)]
+    expected = source.groupby("x_area").y.mean()[target.x_area].mean()
+    found = sw.estimate_mean(source, target, outcome="y", features=["x_area"]).table()
+    return found.estimate[0] == pytest.approx(expected, abs=0.006)
+
+
 def a_memorising_model_is_covered():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 8))
@@ -127,6 +144,8 @@ CHECKS = {
     "wide prior on predictions": a_prediction_is_hardly_shrunk,
     "bias of approximate weights": a_coarse_weighting_covers_the_mean_that_it_approximates,
     "bias of in-sample residuals": a_memorising_model_is_covered,
+    "closing check": weights_that_miss_the_hours_still_cover,
+    "loose level corrections": small_levels_are_balanced,
     "penalty for a small target": a_small_target_keeps_its_precision,
 }
 

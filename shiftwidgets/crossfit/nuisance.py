@@ -212,7 +212,8 @@ class _Fold:
         learns_from_target = self.layout.in_target[rows].any()
         stop = len(self.layout.in_target) if learns_from_target else self._sources_end
         known = [column.fingerprint(stop) for column in columns]
-        settings = learner.fingerprint, fitting.seed, binary
+        left_out = learner.looseness == 1 and (self._is_unshared[block] or not binary)
+        settings = learner.fingerprint, fitting.seed, binary, left_out
         key = fingerprint(*settings, *known, rows, y, weights, clusters)
         if (fitted := fitting.cache.get(key)) is None:
             fitted = fit_learner(
@@ -226,6 +227,7 @@ class _Fold:
                 role=learner.role,
                 clusters=clusters,
                 looseness=learner.looseness,
+                left_out=left_out,
             )
             fitting.cache.put(key, fitted, len(cloudpickle.dumps(fitted)))
         return fitted.predict(columns, at), fitted.left_out if learner.estimator is None else None

@@ -72,10 +72,11 @@ def fit_learner(
     role: str = "learner",
     clusters: IntArray | None = None,
     looseness: float = 1.0,
+    left_out: bool = False,
 ) -> Fitted:
     """Fit the mean of `y` on `rows` (in random order). None is the default learner.
 
-    `y`, `weights` and `clusters` follow `rows`.
+    `y`, `weights` and `clusters` follow `rows`. For `left_out`, see `Model`.
     """
     if y.min() == y.max():
         return Fitted(partial(_constant, y[0]), y)
@@ -90,10 +91,11 @@ def fit_learner(
             dependence=repeats,
             clusters=clusters,
             looseness=looseness,
+            left_out=left_out,
         )
         low, high = y.min(), y.max()
-        left_out = None if model.left_out is None else model.left_out.clip(low, high)
-        return Fitted(partial(_within, replace(model, left_out=None), low, high), left_out)
+        own = None if model.left_out is None else model.left_out.clip(low, high)
+        return Fitted(partial(_within, replace(model, left_out=None), low, high), own)
     classifies = is_classifier(learner)
     if classifies and not binary:
         raise InputError(

@@ -22,6 +22,7 @@ from .glm.partitions import Partition
 from .glm.screen import SCREEN_ROWS, Screen, Signal
 from .glm.views import Codes
 
+MISFIT_SENTENCE = "The fit, not the assumption, is in doubt, and the interval is widened for that."
 _NOISE_ALLOWED = 5.0
 _MOST_SUSPECTS = 4
 _FALSE_RATE = 0.1

@@ -54,7 +54,12 @@ class Sample:
 
     def fit_default(self, rows: IntArray) -> Model:
         return self.fit_glm(
-            self.columns, rows, self.y[rows], self.weights[rows], logistic=self.binary
+            self.columns,
+            rows,
+            self.y[rows],
+            self.weights[rows],
+            logistic=self.binary,
+            stands_alone=True,
         )
 
     @cached_property

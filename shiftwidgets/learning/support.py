@@ -165,7 +165,7 @@ def _range(present: FloatArray, levels: Sequence[str] | None) -> tuple[float, fl
     def grid(end: float, inner: float) -> float:
         """Where half the rows crowd at one end, a coarse grid would hide what lies past it."""
         step = (high - low) / 12
-        step = abs(inner - end) if abs(middle - end) < step and inner != end else step
+        step = abs(inner - end) / 4 if abs(middle - end) < step and inner != end else step
         return 2.0 ** math.floor(math.log2(step))
 
     inner = min(3 * rank, len(ordered) // 2)

@@ -13,6 +13,7 @@ from ..data.arrays import IntArray
 from ..data.errors import InputError, check_choice
 from ..data.groups import OVERALL, withheld_note
 from ..data.notes import Note
+from ..learning.misfit import MISFIT_SENTENCE
 from ..mcboost.tilts import STRENGTHS
 from ..mcboost.trace import RoundRecord, trace_table
 from ..result import Result
@@ -194,9 +195,10 @@ class MeanResult(Result):
         if len(overall) == 1:
             figures = numbers.with_interval(low.estimate, low.ci_low, low.ci_high, self.level)
             found = f"in {low.target} is {figures}"
-        return (
-            f"{subject} {found}; it is {show(self.source.mean)} in the source. {self._on_sites()}"
-        )
+        sentences = [f"{subject} {found}; it is {show(self.source.mean)} in the source."]
+        if any(self.targets[name].findings[method].estimates[0].misfit for name in self.targets):
+            sentences.append(MISFIT_SENTENCE)
+        return " ".join([*sentences, self._on_sites()])
 
     def _on_sites(self) -> str:
         sites = self.source.sites

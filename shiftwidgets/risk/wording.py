@@ -4,6 +4,7 @@ import math
 
 from ..crossfit.quantity import Metric
 from ..data import numbers
+from ..learning.misfit import MISFIT_SENTENCE
 from .analysis import Analysis, Reading, describe
 from .followup.planning import equivalent_rows
 
@@ -34,9 +35,7 @@ def summary_of(analysis: Analysis, metric: Metric) -> str:
     if reading.exact:
         sentences.append(f"If they were all alike, it would be {figures(reading.exact)}.")
     if reading.misfit:
-        sentences.append(
-            "The fit, not the assumption, is in doubt, and the interval is widened for that."
-        )
+        sentences.append(MISFIT_SENTENCE)
     sentences += _tests(analysis, reading)
     if analysis.fit.problem.spread is None and set(analysis.fit.source_counts.values()) == {1}:
         sentences.append("With one source, nothing in the table shows how far sites differ.")

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -19,6 +20,7 @@ Output = TypeVar("Output")
 
 # A classroom server runs many kernels; none takes more than this unless asked.
 _DEFAULT_WORKERS = 4
+_SLOW_SECONDS = 0.03
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -95,21 +97,29 @@ def stream(
     """Yield `function(item)` for each item, in order, as the results arrive.
 
     Tasks run on the joblib backend that the user has configured, such as Dask. Without one,
-    tasks that are not `worthwhile` run in this thread, since a pool would cost more than they do.
+    tasks that are not `worthwhile` run in this thread, since a pool would cost more than they do,
+    until one of them proves slow.
     """
     workers = worker_count(n_jobs)
     if n_jobs is None and (configured := joblib.effective_n_jobs(None)) > 1:
         workers = configured
     elif workers == 1 or (n_jobs is None and not worthwhile):
+        items = iter(items)
         for item in items:
-            yield _call(function, item)
-        return
+            began = time.perf_counter()
+            output = _call(function, item)
+            is_slow = time.perf_counter() - began > _SLOW_SECONDS
+            yield output
+            if is_slow and workers > 1 and prefer == "threads":
+                break
+        else:
+            return
     settings = sklearn_settings()
     tasks: Any = (joblib.delayed(_call)(function, item, settings) for item in items)
     with _blas_limit:
         outputs = joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
         try:
-            for output in outputs:  # noqa: UP028 - `yield from` would close it unsilenced
+            for output in outputs:  # `yield from` would close it unsilenced
                 yield output
         finally:
             # joblib warns of the tasks that a cancelled fit leaves unread.

@@ -93,8 +93,12 @@ def test_every_kind_of_round_survives_the_file(tmp_path, options):
     assert_allclose(pickle.loads(pickle.dumps(adapter)).predict(target), adapter.predict(target))
 
 
-def test_a_version_1_file_still_gives_its_answer_without_scikit_learn():
-    """The file was fitted on `intricate(12_000)`; its answer was noted then."""
+@pytest.mark.parametrize(
+    ("version", "answer"), [(1, [0.5575878, 0.1434811]), (2, [0.7244663, 0.1447307])]
+)
+def test_an_older_file_still_gives_its_answer_without_scikit_learn(version, answer):
+    """Each was fitted on an `intricate` table by the code of its day, which gave this answer."""
+    path = VERSION_1.with_name(f"version_{version}.shift")
     target = {
         "ward": ["w3", "w10", "w29"] * 20,
         "x": [0.5, None] * 30,
@@ -102,15 +106,13 @@ def test_a_version_1_file_still_gives_its_answer_without_scikit_learn():
     }
     script = (
         "import sys, pandas as pd, shiftwidgets as sw\n"
-        f"table = sw.Adapter.load({str(VERSION_1)!r}).estimate(pd.DataFrame({target})).table()\n"
+        f"table = sw.Adapter.load({str(path)!r}).estimate(pd.DataFrame({target})).table()\n"
         "print(table.estimate[0], table.se[0], int('sklearn' in sys.modules))"
     )
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert_allclose(
-        np.array(printed.stdout.split(), dtype=float), [0.5575878, 0.1434811, 0], atol=1e-6
-    )
+    assert_allclose(np.array(printed.stdout.split(), dtype=float), [*answer, 0], atol=1e-6)
 
 
 @pytest.mark.parametrize("rows", [250, 4000])

@@ -14,10 +14,9 @@ from .screen import SCREEN_ROWS, Lead, Screen, Signal
 from .views import Codes
 
 MIN_ROWS_TO_SCREEN = 200
-_FALSE_RATE = 0.01
-# A table is cheap, and shrinks to nothing where it is not needed.
-# A loosened one adds noise, so it needs evidence.
-_CODE_BAR, _LOOSE_CODE_BAR = 0.75, 2.75
+# The rate of false leads, and the bar for codes. A model that stands alone must be keener than one
+# of a pair, each of which makes up for what the other misses.
+_ALONE, _PAIRED = (0.01, 0.75), (0.003, 2.5)
 _PAIR_BONUS = 1.2
 _MOST_REMEDIES, _MOST_PATCHES = 8, 2
 _ROWS_A_PATCH, _MOST_CENTRES, _CENTRES_ON_A_LINE = 9, 220, 32
@@ -54,7 +53,7 @@ class Training:
 
 
 def add_structure(
-    fit: Ridge, basis: Basis, terms: Sequence[Term], training: Training, is_loose: bool
+    fit: Ridge, basis: Basis, terms: Sequence[Term], training: Training, stands_alone: bool
 ) -> tuple[Basis, tuple[Layer, ...]]:
     """Extend the fit by the strongest lead, and again by each that still stands after that."""
     columns, rows = training.columns, training.rows[training.searched]
@@ -67,7 +66,7 @@ def add_structure(
 
     hints = _hints(fit, terms, len(matrix))
     leads = Screen(basis, columns, rows[seen], matrix[:, seen], signal(), hints).leads(
-        _FALSE_RATE, _LOOSE_CODE_BAR if is_loose else _CODE_BAR
+        *(_ALONE if stands_alone else _PAIRED)
     )
     layers: list[Layer] = []
     for _ in range(_MOST_REMEDIES):
@@ -103,7 +102,7 @@ def _priority(lead: Lead) -> float:
 
 def _hints(fit: Ridge, terms: Sequence[Term], width: int) -> FloatArray:
     """The columns that the fit has leant on are the likeliest to hold more."""
-    hints = np.minimum(np.abs(fit.coef) / np.sqrt(fit.covariance.diagonal()), 4)[:width] / 2
+    hints = np.minimum(np.abs(fit.coef) / np.sqrt(fit.posterior_variance), 4)[:width] / 2
     hints[[factor.row for term in terms for factor in term]] += 2
     return hints
 

@@ -53,7 +53,7 @@ class Search:
 
     @staticmethod
     def _importance(fit: Ridge, single: FloatArray) -> FloatArray:
-        importance = (fit.coef**2 / fit.covariance.diagonal())[1:]
+        importance = (fit.coef**2 / fit.posterior_variance)[1:]
         # Models of one outcome are near copies: all stay as lines, and only the strongest bends.
         rivals = np.array(fit.favoured, dtype=int) - 1
         importance[rivals[_largest(importance[rivals], len(rivals))[1:]]] = -np.inf
@@ -97,7 +97,7 @@ class Search:
         return [candidates[at] for at in chosen], values[chosen]
 
     def _shortlist(self, fit: Ridge, grown: Sequence[Term]) -> list[Term]:
-        strength = (fit.coef**2 / fit.covariance.diagonal())[len(self._matrix) :]
+        strength = (fit.coef**2 / fit.posterior_variance)[len(self._matrix) :]
         strongest = [grown[at] for at in _largest(strength, _PARENTS)]
         parts = [*self._main, *(factor for term in strongest for factor in term)]
         whole = [term for term in strongest if len(term) < _MAX_FACTORS]
@@ -131,7 +131,7 @@ def _forward_selection(fit: Ridge, values: FloatArray, bars: FloatArray) -> list
     weighted = values * curvature
     shared = weighted @ fit.design.T
     raw = weighted @ values.T
-    information = raw - shared @ fit.covariance @ shared.T / fit.dispersion
+    information = raw - fit.explained(shared) / fit.dispersion
     # Where residuals are larger than the model expects, so is the noise in a score.
     noise = np.maximum(values**2 @ score**2 / (raw.diagonal() + 1e-12), fit.dispersion)
     gradient = values @ score

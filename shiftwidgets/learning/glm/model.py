@@ -15,8 +15,8 @@ from ...data.columns import Column
 from .basis import Basis, Term, evaluate, fit_basis
 from .flexible import MIN_ROWS_TO_SCREEN, Training, add_structure, layer_terms
 from .growth import Search
-from .partitions import Layer
-from .ridge import LevelEffects, Ridge, gram, inverse, working
+from .partitions import Layer, Patches
+from .ridge import LevelEffects, Ridge, inverse, rough_gram, working
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
 _SEARCH_ROWS = 20_000
@@ -28,7 +28,7 @@ _LEFT_OUT_ROWS = 2_000
 class Model:
     """A fitted model. `coef` follows the rows of `design`; `tables` follow `basis.tabled`.
 
-    `left_out` holds leave-one-out predictions for the training rows, where those are few, and
+    `left_out` holds leave-one-out predictions for the training rows, if asked for and few, and
     `spreads` the variance of each table's true effects.
     """
 
@@ -77,6 +77,8 @@ def fit_glm(
     dependence: float = 1.0,
     clusters: IntArray | None = None,
     looseness: float = 1.0,
+    left_out: bool = False,
+    stands_alone: bool = False,
     publishable: bool = False,
 ) -> Model:
     """Fit on `rows`, which must be in random order; the other arrays follow them.
@@ -84,7 +86,8 @@ def fit_glm(
     Weights count as rows, so scale them to their effective size. `rounds=0` fits a line.
     `dependence` is how many clustered rows carry the information of one independent row.
     `looseness` above 1 shrinks less than would predict best, trading variance for bias.
-    A `publishable` model lists no code that only a few rows have.
+    A model that `stands_alone` has no weights to correct it, and one that is `publishable` lists
+    no code that only a few rows have.
     """
     weights = (np.ones(len(rows)) if weights is None else weights) / dependence
     total = weights.sum()
@@ -113,22 +116,22 @@ def fit_glm(
     layers: tuple[Layer, ...] = ()
     if rounds and len(rows) >= MIN_ROWS_TO_SCREEN:
         training = Training(columns, rows, weights, clusters, sample, publishable)
-        basis, layers = add_structure(fit, basis, terms, training, looseness > 1)
+        basis, layers = add_structure(fit, basis, terms, training, stands_alone)
     if looseness != 1:
         fit.loosen(looseness)
     coef: FloatArray = fit.coef
     model = Model(basis, terms, layers, fit.coef, (), logistic)
     if len(sample) < len(rows):
         coef = _refit(model, fit, columns, rows, y, weights, start)
-    left_out = None
-    if len(rows) <= _LEFT_OUT_ROWS:
+    own = None
+    if left_out and len(rows) <= _LEFT_OUT_ROWS:
         link = fit.left_out_link(dependence)
-        left_out = expit(link) if logistic else level + unit * link
+        own = expit(link) if logistic else level + unit * link
     coef = coef * unit
     coef[0] += level
     effects = tuple(table.effects * unit for table in fit.tables)
     spreads = tuple(table.variance * unit**2 for table in fit.tables)
-    return replace(model, coef=coef, tables=effects, left_out=left_out, spreads=spreads)
+    return replace(model, coef=coef, tables=effects, left_out=own, spreads=spreads)
 
 
 def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
@@ -181,7 +184,8 @@ def _refit(
 ) -> FloatArray:
     """Newton steps on all rows, a chunk at a time, from the fit on the search sample.
 
-    The fit's tables are moved in place.
+    The fit's tables are moved in place. Patches cost too much for more, so with them only the
+    tables move.
     """
     in_memory_order = np.argsort(rows)
     rows = rows[in_memory_order]
@@ -197,6 +201,8 @@ def _refit(
                 fixed += table.update(
                     *working(fixed + line, y, weights, fit.logistic), fit.dispersion
                 )
+        if any(isinstance(layer, Patches) for layer in model.layers):
+            break
         hessian = np.diag(fit.dispersion / fit.variance)
         gradient = -hessian @ coef
         information = 0.0
@@ -204,7 +210,7 @@ def _refit(
             design = model.design(columns, rows[chunk])
             link = fixed[chunk] + coef @ design
             score, curvature = working(link, y[chunk], weights[chunk], fit.logistic)
-            hessian += gram(design, curvature)
+            hessian += rough_gram(design, curvature)
             gradient += design @ score
             information += curvature.sum()
         step = inverse(hessian) @ gradient

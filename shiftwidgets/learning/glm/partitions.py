@@ -104,20 +104,25 @@ class Patches:
     def size(self) -> int:
         return len(self.centres)
 
-    def _distances(self, matrix: FloatArray) -> FloatArray:
-        return _distances(matrix[self.rows].T.astype(np.float32), self.centres.astype(np.float32))
-
     def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
-        return self._distances(matrix).argmin(axis=1)
+        points = matrix[self.rows].T.astype(np.float32)
+        return _distances(points, self.centres.astype(np.float32)).argmin(axis=1)
 
     def of(self, matrix: FloatArray) -> FloatArray:
-        distances = self._distances(matrix)
-        outer = min(2 * len(self.rows) + 1, 5, self.size - 1)
-        shares = np.partition(distances, outer, axis=1)[:, outer, None] - distances
+        points, centres = matrix[self.rows].astype(np.float32), self.centres.astype(np.float32)
+        distances, outer = (
+            _distances(points.T, centres),
+            min(2 * len(self.rows) + 1, 5, self.size - 1),
+        )
+        distances.partition(outer, axis=1)
+        # A second product is faster than turning the first on its side.
+        shares = 2 * centres @ points
+        shares -= np.einsum("ij,ij->i", centres, centres)[:, None]
+        shares += distances[:, outer]
         np.maximum(shares, 0, out=shares)
         shares *= shares
-        shares /= shares.sum(axis=1, keepdims=True) + 1e-20
-        return shares.T
+        shares /= shares.sum(axis=0) + 1e-20
+        return shares
 
 
 def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:

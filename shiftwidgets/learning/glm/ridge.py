@@ -16,22 +16,38 @@ _FIRST_VARIANCE, _LARGEST_VARIANCE = 0.05, 9.0
 # At this prior variance a level's odds, fitted out of fold, are about unbiased.
 _LOOSEST_LEVELS = 2.5
 _MAX_STEPS = 25
+_WIDE = 100
+# A wide fit keeps its curvature until the links have moved by this mean square.
+_STALE = 0.08
 # A step that moves the log likelihood by less than this cannot matter statistically.
 _TOLERANCE = 0.05
 
 
-def inverse(matrix: FloatArray) -> FloatArray:
-    """The inverse of a positive definite matrix."""
+def inverse_root(matrix: FloatArray) -> FloatArray:
+    """R, such that R'R is the inverse of a positive definite matrix."""
     factor, failed = lapack.dpotrf(matrix, lower=True)
     if failed:
-        return np.linalg.pinv(matrix, hermitian=True)
-    root = lapack.dtrtri(factor, lower=True)[0]
+        sizes, axes = np.linalg.eigh(matrix)
+        return (axes / np.sqrt(np.where(sizes > 1e-15 * sizes[-1], sizes, np.inf))).T
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+def inverse(matrix: FloatArray) -> FloatArray:
+    root = inverse_root(matrix)
     return root.T @ root
 
 
 def gram(design: FloatArray, weights: FloatArray) -> FloatArray:
     scaled = design * np.sqrt(weights)
     return scaled @ scaled.T
+
+
+def rough_gram(design: FloatArray, weights: FloatArray) -> FloatArray:
+    """For a Newton step, which corrects its own rounding: a wide one is in single precision."""
+    if len(design) < _WIDE:
+        return gram(design, weights)
+    scaled = np.multiply(design, np.sqrt(weights), dtype=np.float32)
+    return (scaled @ scaled.T).astype(float)
 
 
 def working(
@@ -42,6 +58,10 @@ def working(
         return weights * (y - link), weights
     mean = expit(link)
     return weights * (y - mean), weights * (mean * (1 - mean) + 1e-9)
+
+
+def _loosened(variance: float, factor: float) -> float:
+    return min(variance * factor, max(variance, _LOOSEST_LEVELS))
 
 
 class LevelEffects:
@@ -63,8 +83,7 @@ class LevelEffects:
             used = (information / (information + 1 / self.variance)).sum()
             self.variance = min(max(effects @ effects / (used + 1e-12), 1e-8), _LARGEST_VARIANCE)
         if self.looseness != 1:
-            loose = min(self.variance * self.looseness, max(self.variance, _LOOSEST_LEVELS))
-            effects = pull / (information + 1 / loose)
+            effects = pull / (information + 1 / _loosened(self.variance, self.looseness))
         change = (effects - self.effects).clip(-2, 2)
         self.effects = self.effects + change
         return change[self.slots]
@@ -97,7 +116,18 @@ class Ridge:
         self.variance = np.full(len(design), self._typical)
         self.variance[0] = _INTERCEPT_VARIANCE
         self.variance[list(favoured)] = _GROWN_VARIANCE / max(len(favoured), 1)
-        self.covariance = np.diag(self.variance)
+        self._root = np.diag(np.sqrt(self.variance))
+        self._hessian: FloatArray = np.empty((0, 0))
+        self._hessian_link = offset
+
+    @property
+    def posterior_variance(self) -> FloatArray:
+        return np.einsum("ij,ij->j", self._root, self._root)
+
+    def explained(self, shared: FloatArray) -> FloatArray:
+        """S V S', for V the covariance of the coefficients."""
+        reduced = shared @ self._root.T
+        return reduced @ reduced.T
 
     def working(self) -> tuple[FloatArray, FloatArray]:
         return working(self.link, self.y, self.weights, self.logistic)
@@ -118,25 +148,28 @@ class Ridge:
         """
         self.variance[self._linear] *= factor
         for terms in self._layers:
-            self.variance[terms] *= factor**2
+            # The variance that a coefficient of 1 gives to the rows' links.
+            unit = np.sum(self.design[terms, :500] ** 2, axis=0).mean()
+            self.variance[terms] = _loosened(self.variance[terms][0] * unit, factor**2) / unit
         self.variance[1:] = self.variance[1:].clip(max=_LARGEST_VARIANCE)
         for table in self.tables:
             table.looseness = factor**2
         self.solve(tune=False)
 
     def solve(self, tune: bool = True) -> None:
-        for step_number in range(_MAX_STEPS):
+        is_wide = len(self.coef) >= _WIDE
+        for _ in range(_MAX_STEPS):
             score, curvature = self.working()
-            if self.logistic or not step_number:
-                hessian = gram(self.design, curvature)
-            gradient = self.design @ score
-            for _ in range(2 if tune else 1):
-                self.covariance = inverse(hessian / self.dispersion + np.diag(1 / self.variance))
-                penalty = 1 / self.variance
-                step = self.covariance @ (gradient / self.dispersion - penalty * self.coef)
-                used = (1 - self.covariance.diagonal() * penalty).clip(1e-12)
+            hessian, gradient = self._curvature(curvature), self.design @ score
+            for _ in range(2 if tune and not is_wide else 1):
+                penalty, precision = 1 / self.variance, hessian / self.dispersion
+                precision.flat[:: len(penalty) + 1] += penalty
+                self._root = inverse_root(precision)
+                step = self._root @ (gradient / self.dispersion - penalty * self.coef) @ self._root
+                posterior = self.posterior_variance
+                used = (1 - posterior * penalty).clip(1e-12)
                 if tune:
-                    self._tune_penalties(self.coef + step, used)
+                    self._tune_penalties(self.coef + step, posterior, used)
                 if not self.logistic:
                     squares = score @ (self.y - self.link) + step @ (hessian @ step - 2 * gradient)
                     freedom = max(self.weights.sum() - used.sum(), 1.0)
@@ -145,10 +178,19 @@ class Ridge:
             self._move(step, penalty)
             for table in self.tables:
                 self.link = self.link + table.update(*self.working(), self.dispersion)
-            if curvature @ (self.link - before) ** 2 < _TOLERANCE * self.dispersion:
+            if curvature @ (self.link - before) ** 2 < _TOLERANCE * self.dispersion * (
+                used.sum() / 3 if is_wide else 1
+            ):
                 return
 
-    def _tune_penalties(self, coef: FloatArray, used: FloatArray) -> None:
+    def _curvature(self, curvature: FloatArray) -> FloatArray:
+        moved = curvature @ (self.link - self._hessian_link) ** 2 / curvature.sum()
+        is_stale = self.logistic and moved > _STALE * (len(self.coef) >= _WIDE)
+        if is_stale or len(self._hessian) < len(self.coef):
+            self._hessian, self._hessian_link = rough_gram(self.design, curvature), self.link
+        return self._hessian
+
+    def _tune_penalties(self, coef: FloatArray, posterior: FloatArray, used: FloatArray) -> None:
         for terms in self._layers:
             variance = coef[terms] @ coef[terms] / used[terms].sum()
             self.variance[terms] = min(max(variance, 1e-8), _LARGEST_VARIANCE)
@@ -156,7 +198,7 @@ class Ridge:
         if not len(linear):
             return
         squares = coef[linear] ** 2
-        second_moment = squares + self.covariance.diagonal()[linear]
+        second_moment = squares + posterior[linear]
         spread = (_PRIOR_DF + second_moment / self._typical) / (_PRIOR_DF + 1)
         self._typical = max((squares / spread).sum() / used[linear].sum(), 1e-8)
         self.variance[linear] = np.minimum(self._typical * spread, _LARGEST_VARIANCE)
@@ -179,7 +221,8 @@ class Ridge:
     def left_out_link(self, dependence: float) -> FloatArray:
         """Each row's link had it been left out of the fit, to first order."""
         score, curvature = self.working()
-        reach = np.einsum("ij,ij->j", self.covariance @ self.design, self.design) / self.dispersion
+        reduced = self._root @ self.design
+        reach = np.einsum("ij,ij->j", reduced, reduced) / self.dispersion
         for table in self.tables:
             information = np.bincount(table.slots, curvature)[table.slots]
             reach += 1 / (information + self.dispersion / table.variance)

@@ -17,7 +17,7 @@ from .partitions import Boxes, Partition, Patches, Shells, lattice
 from .views import Codes, possible_codes
 
 SCREEN_ROWS = 20_000
-_CROSSED = 10
+_SINGLE, _CROSSED = 40, 10
 _ROWS_A_CELL = 16
 _MOST_CENTRES = 48
 _ROWS_FOR_RADIUS = 4
@@ -111,7 +111,7 @@ class Screen:
         smooth, cells = np.array(self.basis.smooth, dtype=int), len(self.rows) / _ROWS_A_CELL
         codes = possible_codes(self.columns, self.rows, thorough)
         yield self._family(codes)
-        yield self._crossed(smooth, 1, int(min(cells / 3, 32)))
+        yield self._crossed(self._leading(smooth, _SINGLE), 1, int(min(cells / 3, 32)))
         side = int(min(math.sqrt(cells), 12))
         yield self._crossed(self._leading(smooth), 2, side)
         lines = np.flatnonzero(np.append(False, ~self.basis.has_ranks))
@@ -126,9 +126,9 @@ class Screen:
         if len(smooth) >= _ROWS_FOR_RADIUS:
             yield self._family([Shells.around(self.matrix, smooth)])
         if thorough:
-            yield self._crossed(every, 1, 6)
+            yield self._crossed(self._leading(every, _SINGLE), 1, 6)
             yield self._crossed(leading, 2, 4)
-            yield self._crossed(self._leading(smooth)[:5], 2, int(1.7 * side))
+            yield self._crossed(self._leading(smooth, 5), 2, int(1.7 * side))
 
     def _family(self, partitions: Sequence[Partition], count: int = 1) -> Family:
         return count, [(p, p.slots(self.columns, self.rows, self.matrix)) for p in partitions]
@@ -150,8 +150,8 @@ class Screen:
         found = sum((m @ values) ** 2 / ((m * m) @ values**2 + 1e-30) for m in (matrix, bent))
         return np.sqrt(found) + (0 if self.hints is None else self.hints)
 
-    def _leading(self, rows: IntArray) -> IntArray:
-        return rows[np.argsort(-self._promise[rows], kind="stable")[:_CROSSED]]
+    def _leading(self, rows: IntArray, count: int = _CROSSED) -> IntArray:
+        return rows[np.argsort(-self._promise[rows], kind="stable")[:count]]
 
     def _best_triple(self, rows: IntArray) -> IntArray:
         """The three rows whose signs, multiplied, best follow the signal."""

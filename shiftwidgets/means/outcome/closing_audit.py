@@ -138,6 +138,7 @@ def fit_closing_audit(
     covariance = bread @ (meat + np.diag(noise**2 * precision)) @ bread
     # With hardly more rows than terms, most directions are unexplored only by chance.
     covariance += unexplored * (count > 3 * terms.width)
+    covariance = (covariance + covariance.T) / 2
     left, tables = Leftover(sample.weights, residual, slope, noise, bread), []
     for at, places, sums, spread in zip(basis.tabled, slots, by_level, terms.spreads, strict=True):
         # A number may be no code at all, so only the data give it a spread.
