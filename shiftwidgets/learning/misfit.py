@@ -86,7 +86,7 @@ def suspects(
     if len(rows) < MIN_ROWS_TO_SCREEN or not signal.values.any() or not basis.width:
         return []
     screen = Screen(basis, columns, rows, basis.standardise(columns, rows, len(rows)), signal)
-    leads = screen.leads(_FALSE_RATE, -2.0 if every_code else 2.0, thorough=True)
+    leads = screen.leads(_FALSE_RATE, lambda _: -2.0 if every_code else 2.0, thorough=True)
     codes = [lead.partition for lead in leads if isinstance(lead.partition, Codes)]
     others = [lead.partition for lead in leads if not isinstance(lead.partition, Codes)]
     return [*codes[: 2 * _MOST_SUSPECTS], *others[:_MOST_SUSPECTS]]

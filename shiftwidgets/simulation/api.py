@@ -36,7 +36,7 @@ _LETTERS = {
 SCENARIOS = {
     **{name: values[-1] for name, values in _LETTERS.items()},
     "sites": "Every site has an effect of its own, so sharing is only roughly true.",
-    "three_blocks": "One right nuisance in each pair is enough; two wrong in a pair are not.",
+    "three_blocks": "With sequential regression, one right function in each pair is enough.",
     "adaptability": "Each method's error in the target mean, as the source drifts further away.",
 }
 _MAX_ROWS = 1_000_000

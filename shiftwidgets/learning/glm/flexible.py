@@ -11,15 +11,17 @@ from .basis import Basis, Term
 from .partitions import Boxes, Layer, Patches, Shells
 from .ridge import LevelEffects, Ridge
 from .screen import SCREEN_ROWS, Lead, Screen, Signal
-from .views import Codes
+from .views import VALUE, Codes
 
 MIN_ROWS_TO_SCREEN = 200
 # The rate of false leads, and the bar for codes. A model that stands alone must be keener than one
 # of a pair, each of which makes up for what the other misses.
 _ALONE, _PAIRED = (0.01, 0.75), (0.003, 2.5)
+_TREND, _MANY_CODES, _CODE_VARIANCE = 3.5, 10, 0.02
 _PAIR_BONUS = 1.2
 _MOST_REMEDIES, _MOST_PATCHES = 8, 2
-_ROWS_A_PATCH, _MOST_CENTRES, _CENTRES_ON_A_LINE = 9, 220, 32
+_ROWS_A_PATCH, _MOST_CENTRES, _CENTRES_ON_A_LINE = 10, 200, 32
+_FINER_MAP = 1.4
 # A patch is a small part of the rows, so it needs a wider prior than a standardised column.
 _LAYER_SCALE = 7.0
 
@@ -64,10 +66,20 @@ def add_structure(
         score, curvature = fit.working()
         return Signal(score[seen], (curvature * fit.weights)[seen], clusters)
 
-    hints = _hints(fit, terms, len(matrix))
-    leads = Screen(basis, columns, rows[seen], matrix[:, seen], signal(), hints).leads(
-        *(_ALONE if stands_alone else _PAIRED)
-    )
+    trends = (np.abs(fit.coef) / np.sqrt(fit.posterior_variance))[: len(matrix)]
+    # The columns that the fit has leant on are the likeliest to hold more.
+    hints = np.minimum(trends, 4) / 2
+    hints[[factor.row for term in terms for factor in term]] += 2
+    quantities = set(basis.owners[trends > _TREND].tolist())
+
+    def is_mere_code(codes: Codes) -> bool:
+        """With no trend, a number's order means nothing, and it is read as text would be."""
+        is_many = codes.part == VALUE and len(codes.listed) >= _MANY_CODES
+        return stands_alone and is_many and codes.at not in quantities
+
+    false_rate, code_bar = _ALONE if stands_alone else _PAIRED
+    screen = Screen(basis, columns, rows[seen], matrix[:, seen], signal(), hints)
+    leads = screen.leads(false_rate, lambda codes: -1.0 if is_mere_code(codes) else code_bar)
     layers: list[Layer] = []
     for _ in range(_MOST_REMEDIES):
         if not leads:
@@ -76,9 +88,10 @@ def add_structure(
         if isinstance(found.partition, Codes):
             codes = training.listed(found.partition)
             basis = basis.with_table(codes)
-            fit.tables.append(LevelEffects(codes.slots(columns, rows), codes.size))
+            least = _CODE_VARIANCE if is_mere_code(codes) else 0.0
+            fit.tables.append(LevelEffects(codes.slots(columns, rows), codes.size, least))
         else:
-            layers.append(_layer_for(found.partition, matrix))
+            layers.append(_layer_for(found.partition, matrix, stands_alone))
             fit.extend(
                 layer_terms(layers[-1:], matrix)[0], shares_prior=not isinstance(layers[-1], Shells)
             )
@@ -100,17 +113,10 @@ def _priority(lead: Lead) -> float:
     return lead.evidence + _PAIR_BONUS * is_pair
 
 
-def _hints(fit: Ridge, terms: Sequence[Term], width: int) -> FloatArray:
-    """The columns that the fit has leant on are the likeliest to hold more."""
-    hints = np.minimum(np.abs(fit.coef) / np.sqrt(fit.posterior_variance), 4)[:width] / 2
-    hints[[factor.row for term in terms for factor in term]] += 2
-    return hints
-
-
-def _layer_for(partition: Layer, matrix: FloatArray) -> Layer:
+def _layer_for(partition: Layer, matrix: FloatArray, stands_alone: bool) -> Layer:
     if isinstance(partition, Shells) or (isinstance(partition, Boxes) and partition.pieces == 2):
         return partition
     most = _MOST_CENTRES if len(partition.rows) > 1 else _CENTRES_ON_A_LINE
-    return Patches.among(
-        matrix, partition.rows, min(matrix.shape[1] // _ROWS_A_PATCH, most), steps=4
-    )
+    count = min(matrix.shape[1] // _ROWS_A_PATCH, most)
+    count = int(count * _FINER_MAP) if stands_alone and len(partition.rows) == 2 else count
+    return Patches.among(matrix, partition.rows, count, steps=4)

@@ -92,7 +92,7 @@ class Patches:
             nearest = distances.argmin(axis=1)
             sizes = np.bincount(nearest, minlength=len(centres))
             sums = np.eye(len(centres), dtype=np.float32)[nearest].T @ points
-            kept = sizes >= min(MIN_CELL, sizes.max())
+            kept = sizes >= min(MIN_CELL if step >= steps - 2 else 1, sizes.max())
             centres = sums[kept] / sizes[kept, None].astype(np.float32)
             if late and not step:
                 # A cluster with no seed is far from every centre.

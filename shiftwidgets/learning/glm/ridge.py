@@ -67,8 +67,8 @@ def _loosened(variance: float, factor: float) -> float:
 class LevelEffects:
     """A shrunken effect for each level of a category."""
 
-    def __init__(self, slots: IntArray, size: int) -> None:
-        self.slots = slots
+    def __init__(self, slots: IntArray, size: int, least_variance: float = 0.0) -> None:
+        self.slots, self._least = slots, max(least_variance, 1e-8)
         self.effects = np.zeros(size)
         self.variance = _FIRST_VARIANCE
         self.looseness = 1.0
@@ -81,7 +81,9 @@ class LevelEffects:
         for _ in range(5):
             effects = pull / (information + 1 / self.variance)
             used = (information / (information + 1 / self.variance)).sum()
-            self.variance = min(max(effects @ effects / (used + 1e-12), 1e-8), _LARGEST_VARIANCE)
+            self.variance = min(
+                max(effects @ effects / (used + 1e-12), self._least), _LARGEST_VARIANCE
+            )
         if self.looseness != 1:
             effects = pull / (information + 1 / _loosened(self.variance, self.looseness))
         change = (effects - self.effects).clip(-2, 2)

@@ -1,7 +1,7 @@
 """The cheap test for structure: cells in which a signal is not noise about zero."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -91,7 +91,9 @@ class Screen:
     signal: Signal
     hints: FloatArray | None = None
 
-    def leads(self, false_rate: float, code_bar: float, thorough: bool = False) -> list[Lead]:
+    def leads(
+        self, false_rate: float, code_bar: Callable[[Codes], float], thorough: bool = False
+    ) -> list[Lead]:
         """The strongest first. Noise gives a lead in each family at about `false_rate`.
 
         Codes have a bar of their own. A `thorough` search also tries what the default learner
@@ -101,7 +103,9 @@ class Screen:
         for count, family in self._families(thorough):
             for partition, slots in family:
                 bar = (
-                    code_bar if isinstance(partition, Codes) else -float(ndtri(false_rate / count))
+                    code_bar(partition)
+                    if isinstance(partition, Codes)
+                    else -float(ndtri(false_rate / count))
                 )
                 if (evidence := self.signal.evidence(slots, bar)) > bar:
                     found.append(Lead(partition, slots, evidence, bar))
