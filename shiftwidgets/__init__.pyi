@@ -11,7 +11,10 @@ from .means.api import estimate_mean as estimate_mean
 from .means.result import MeanResult as MeanResult
 from .risk.api import estimate_risk as estimate_risk
 from .risk.each_site import SitesResult as SitesResult
+from .risk.followup.recalibration import Recalibrated as Recalibrated
+from .risk.metrics.named import metric as metric
 from .risk.metrics.quantiles import quantile as quantile
+from .risk.metrics.regression import regression as regression
 from .risk.result import RiskResult as RiskResult
 from .risk.shift import Shift as Shift
 from .simulation.api import simulate as simulate

@@ -10,8 +10,8 @@ import pandas as pd
 from ..data import numbers
 from ..data.errors import InputError
 from ..data.groups import OVERALL
-from ..risk.analysis import SPOKEN
 from ..risk.followup.planning import OPTIONS
+from ..risk.metrics.catalogue import spoken
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
 from .bars import bars
@@ -22,10 +22,6 @@ from .style import BLUE, GREEN, MUTED, ORANGE, PAPER, VERMILION
 
 _MOST_CELLS = 16
 _BORROWED, _OWN = "with the sources", "own labels alone"
-
-
-def spoken(loss: Any) -> str:
-    return SPOKEN.get(loss, str(loss))
 
 
 def leaderboard(table: pd.DataFrame) -> Figure:

@@ -47,7 +47,7 @@ class Engine:
     def _misfit(self, expansion: Expansion) -> float:
         """The bias that the closing check finds, summed over the blocks."""
         fit, group, total = self.fit, expansion.linear.quantity.group, 0.0
-        is_fixed = group is not None and group.column in fit.layout.first_columns
+        is_fixed = fit.layout.fixes(group)
         for block, imbalance in self._imbalances.items():
             inside = group.mask if group and is_fixed else True
             excess = (fit.target_share - fit.shares[block]) * inside

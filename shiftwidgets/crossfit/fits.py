@@ -65,7 +65,7 @@ class CrossFit:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, problem.layout
-        self.in_target, self.row_weights = problem.layout.in_target, problem.sampling.weights
+        self.in_target, self.row_weights = problem.layout.in_target, problem.weights
         self.target_size = self.row_weights @ self.in_target
         self.target_share = self.row_weights * self.in_target / self.target_size
         first = self.row_weights * self.layout.members[0]
@@ -119,15 +119,14 @@ class CrossFit:
         return float(self.target_share @ self.layout.members[block])
 
     def terms(self, quantity: Quantity) -> list[Term]:
-        """The target means that a quantity needs; a group's share of the target comes last."""
-        constant = Loss.constant(len(self.row_weights))
-        losses = (*quantity.losses, constant) if quantity.group else quantity.losses
-        return [(loss, quantity.group) for loss in losses]
+        """The target means that a quantity needs."""
+        whole = quantity.ungrouped()
+        return list(zip(whole.losses, whole.masks, strict=True))
 
     def _fitted_as(self, term: Term) -> Term:
         """A group that the first block fixes passes through every regression, with no new fit."""
         loss, group = term
-        return (loss, None) if group and group.column in self.layout.first_columns else term
+        return (loss, None) if self.layout.fixes(group) else term
 
     def fit(self, terms: Sequence[Term], on_fold: OnFold | None = None) -> None:
         """Fit what these terms still lack. `on_fold(repeat, fold)` may read the folds so far."""
@@ -210,14 +209,8 @@ class CrossFit:
         terms = self.terms(quantity)
         self.fit(terms)
         means = np.array([self.mean(term) for term in terms])
-        if quantity.group is None:
-            value, gradient = quantity.combine(means)
-        elif means[-1] <= 0:
-            value, gradient = np.nan, np.zeros(len(terms))
-        else:
-            share, means = means[-1], means[:-1] / means[-1]
-            value, gradient = quantity.combine(means)
-            gradient = np.append(gradient, -gradient @ means) / share
+        value, gradient = quantity.ungrouped().combine(means)
+        means = means if quantity.group is None else means[:-1] / (means[-1] or 1)
         return Linearised(quantity, float(value), means, terms, gradient)
 
     def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:

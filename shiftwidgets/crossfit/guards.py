@@ -84,7 +84,7 @@ def missing_skewness(fit: CrossFit, expansion: Expansion) -> float:
     (floor, ceiling), group = linear.quantity.bounds, linear.quantity.group
     # A group's linearised loss is its own divided by the group's share.
     mean = (linear.value - floor) * linear.gradient[0] if math.isfinite(floor) else 0.0
-    if ceiling < math.inf or not mean > 0 or fit.layout.derives:
+    if ceiling < math.inf or not mean > 0 or fit.layout.derives_from_event:
         return 0.0
     if not (members ^ fit.in_target).any():
         return 0.0

@@ -22,7 +22,8 @@ class Expansion:
 
 
 def expand(fit: CrossFit, linear: Linearised) -> Expansion:
-    mean, influence = 0.0, np.zeros(len(fit.row_weights))
+    mean = 0.0
+    influence: FloatArray = np.zeros(len(fit.row_weights))
     for repeat in reversed(range(len(fit.repeats))):
         shares, steps = fit.repeats[repeat].shares, fit.steps(linear, repeat)
         first = float(shares[0] @ steps[0])
@@ -36,4 +37,6 @@ def expand(fit: CrossFit, linear: Linearised) -> Expansion:
             influence -= later * fit.target_share
         mean += first + later
     influence /= len(fit.repeats)
+    if (reweighting := fit.problem.reweighting) is not None:
+        influence = reweighting.spread(influence)
     return Expansion(linear, mean / len(fit.repeats), influence, steps)

@@ -124,20 +124,26 @@ class _Fold:
         return float(np.average(loss.values[rows], weights=self._weights(rows)))
 
     @cached_property
-    def _event_chance(self) -> tuple[FloatArray, FloatArray | None]:
-        assert self.layout.event is not None
+    def _outcome_mean(self) -> tuple[FloatArray, FloatArray | None]:
+        outcome = self.layout.outcome
+        assert outcome is not None
         last = len(self.layout.members) - 1
         rows, at = self._learn_from[last], self._rows[last]
         return self._mean(
-            self.fitting.outcome_learner, last, rows, self.layout.event[rows], at, True
+            self.fitting.outcome_learner,
+            last,
+            rows,
+            outcome.values[rows],
+            at,
+            outcome.kind == "binary",
         )
 
     def _derive(self, loss: Loss) -> tuple[FloatArray, FloatArray | None]:
-        """The mean loss that follows from the one fit of P(y | x)."""
+        """The mean loss that follows from the one fit of E[y | x]."""
         assert loss.if_not is not None
         assert loss.slope is not None
         rows, at = self._learn_from[-1], self._rows[-1]
-        chance, left_out = self._event_chance
+        chance, left_out = self._outcome_mean
         if left_out is not None:
             left_out = loss.if_not[rows] + loss.slope[rows] * left_out
         return loss.if_not[at] + loss.slope[at] * chance, left_out
@@ -161,7 +167,7 @@ class _Fold:
     ) -> tuple[FloatArray, FloatArray | None]:
         learner, rows, at = self.fitting.outcome_learner, self._learn_from[block], self._rows[block]
         binary = bool(((response == 0) | (response == 1)).all())
-        if is_classifier(learner.estimator) and not binary and self.layout.derives:
+        if is_classifier(learner.estimator) and not binary and self.layout.derives_from_event:
             # The classifier has fitted the outcome; earlier blocks need a regressor.
             learner = Learner(None, learner.role)
         mean, left_out = self._mean(learner, block, rows, response, at, binary)
@@ -182,7 +188,7 @@ class _Fold:
         return len(self.layout.in_target) - int(self.layout.in_target[::-1].argmin())
 
     def _weights(self, rows: IntArray) -> FloatArray:
-        return self.problem.sampling.weights[rows]
+        return self.problem.weights[rows]
 
     def _mean(
         self,

@@ -10,12 +10,14 @@ import numpy as np
 
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, fingerprint
+from ..data.groups import Group
 from ..data.outcome import Outcome
 from ..inference.variance import Sampling
 from ..learning.folds import assign_folds, interleaved, shuffled_order
 from ..learning.learners import check_learner
 from ..learning.pretrained import is_frozen
 from ..runtime.cache import Cache
+from .stand_ins import Reweighting
 
 # The propensity's prior variances are this many times those that would predict best: the weights
 # exist to undo the regression's shrinkage, so they must be shrunk less than it is.
@@ -27,7 +29,7 @@ class Layout:
     """For each block: its name, its columns, and the rows R_k that estimate it.
 
     `labelled` marks the rows with a loss. `derives` says that the loss is fixed by the earlier
-    blocks and a binary outcome in the last. `first_columns` name the groups that the first block
+    blocks and the outcome in the last. `first_columns` name the groups that the first block
     fixes.
     """
 
@@ -63,6 +65,14 @@ class Layout:
     def event(self) -> FloatArray | None:
         """The outcome, if it is binary."""
         return self.outcome.values if self.outcome and self.outcome.kind == "binary" else None
+
+    @property
+    def derives_from_event(self) -> bool:
+        return self.derives and self.event is not None
+
+    def fixes(self, group: Group | None) -> bool:
+        """Whether the first block says who is in the group."""
+        return group is not None and self.first_columns.issuperset(group.columns)
 
     def given(self, block: int) -> list[Column]:
         """The columns that a block is conditioned on."""
@@ -121,6 +131,7 @@ class Problem:
     """All that a fold needs; it travels whole to a worker.
 
     `sites` gives each row's population, and `spread` their stated spread, or None to learn it.
+    Under a `reweighting`, some rows stand in for others, which the layout then leaves out.
     """
 
     layout: Layout
@@ -128,6 +139,11 @@ class Problem:
     fitting: Fitting
     sites: IntArray | None = None
     spread: float | None = None
+    reweighting: Reweighting | None = None
+
+    @property
+    def weights(self) -> FloatArray:
+        return (self.reweighting or self.sampling).weights
 
     @cached_property
     def n_folds(self) -> int:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from ..data.arrays import FloatArray
+from ..data.columns import Column
 from ..data.groups import Group
+from ..data.numbers import is_number
 from ..data.outcome import Outcome
 from ..inference.estimate import UNBOUNDED
 from ..inference.intervals import Uncertainty
@@ -19,9 +22,9 @@ from ..inference.intervals import Uncertainty
 class Loss:
     """A number for each row, zero where the row has none.
 
-    For a binary outcome, `values` is `if_not + slope * y`; that lets one fit of P(y | x) serve
-    every loss. `is_indicator` marks a 0/1 loss that the outcome alone does not fix. A squared
-    error has the signed error as its `root`.
+    Where `values` is `if_not + slope * y`, as it always is for a binary outcome, one fit of E[y |
+    x] serves every loss. `is_indicator` marks a 0/1 loss that the outcome alone does not fix. A
+    squared error has the signed error as its `root`.
     """
 
     values: FloatArray
@@ -33,7 +36,7 @@ class Loss:
     @classmethod
     def of_event(cls, y: FloatArray, if_not: FloatArray, if_event: FloatArray) -> Loss:
         slope, if_not = zero_missing(if_event - if_not), zero_missing(if_not)
-        values = slope * (y == 1)
+        values = slope * zero_missing(y)
         values += if_not
         return cls(values, if_not, slope)
 
@@ -60,7 +63,8 @@ Limits = Callable[[FloatArray, Uncertainty, float], tuple[float, float]]
 class Quantity:
     """`combine` maps the means of `losses` to the value and its gradient.
 
-    With a `group`, the means are those within it. `limits` replaces the usual interval.
+    With a `group`, the means are those within it. `masks` instead multiply each loss by a
+    group's indicator. `limits` replaces the usual interval.
     """
 
     losses: tuple[Loss, ...]
@@ -68,9 +72,34 @@ class Quantity:
     bounds: tuple[float, float] = UNBOUNDED
     group: Group | None = None
     limits: Limits | None = None
+    masks: tuple[Group | None, ...] = ()
 
     def within(self, group: Group | None) -> Quantity:
         return replace(self, group=group)
+
+    def ungrouped(self) -> Quantity:
+        """The same value, from means over the whole target; the group's share of it comes last."""
+        if self.group is None:
+            return replace(self, masks=self.masks or (None,) * len(self.losses))
+        losses = (*self.losses, Loss.constant(len(self.losses[0].values)))
+
+        def combine(means: FloatArray) -> tuple[float, FloatArray]:
+            if means[-1] <= 0:
+                return np.nan, np.zeros(len(means))
+            within = means[:-1] / means[-1]
+            value, gradient = self.combine(within)
+            return value, np.append(gradient, -gradient @ within) / means[-1]
+
+        return Quantity(losses, combine, self.bounds, masks=(self.group,) * len(losses))
+
+
+def undefined(n_rows: int, bounds: tuple[float, float] = UNBOUNDED) -> Quantity:
+    return Quantity((Loss.constant(n_rows),), lambda _: (np.nan, np.zeros(1)), bounds)
+
+
+def corrected(first_guess: float, change: Loss, bounds: tuple[float, float]) -> Quantity:
+    """The pilot's value, plus the target mean of its linearisation."""
+    return Quantity((change,), lambda means: (first_guess + means[0], np.ones(1)), bounds)
 
 
 def mean_of(loss: Loss, bounds: tuple[float, float]) -> Quantity:
@@ -97,6 +126,8 @@ def ratio_of(part: Loss, whole: Loss, bounds: tuple[float, float] = (0.0, 1.0)) 
 
 def contrast(first: Quantity, second: Quantity, log_ratio: bool = False) -> Quantity:
     """The first minus the second, on the plain or the logarithmic scale."""
+    if first.group is not second.group:
+        first, second = first.ungrouped(), second.ungrouped()
     split = len(first.losses)
 
     def combine(means: FloatArray) -> tuple[float, FloatArray]:
@@ -110,18 +141,62 @@ def contrast(first: Quantity, second: Quantity, log_ratio: bool = False) -> Quan
 
     widest = (first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0])
     losses = first.losses + second.losses
-    return Quantity(losses, combine, UNBOUNDED if log_ratio else widest, first.group)
+    bounds = UNBOUNDED if log_ratio else widest
+    return Quantity(losses, combine, bounds, first.group, masks=first.masks + second.masks)
 
 
-Pilot = Callable[[], FloatArray]
+@dataclass(eq=False)
+class Pilot:
+    """A first look at the target, or at a group of it, for a metric that must be linearised.
+
+    `first` holds the first block's weights, which need no fit. Metrics that share work keep it in
+    `shared`.
+    """
+
+    find_weights: Callable[[], FloatArray]
+    first: FloatArray
+    first_columns: Sequence[Column]
+    group: Group | None = None
+    shared: dict[object, Any] = field(default_factory=dict)
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """Those that make the rows with a loss resemble the target."""
+        return self._within(self.find_weights())
+
+    def weights_for(self, columns: Sequence[Column]) -> FloatArray:
+        """The best weights for the mean of a function of these columns alone."""
+        is_first = all(column in self.first_columns for column in columns)
+        return self._within(self.first) if is_first else self.weights
+
+    def _within(self, weights: FloatArray) -> FloatArray:
+        return weights if self.group is None else weights * self.group.mask
+
+
+Build = Callable[[Pilot], Quantity]
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """One model under one loss. `build` is given the pilot: weights that make the labelled rows
-    resemble the target. Only metrics of ranks call it."""
+    """One model under one loss, at one of several thresholds or for one term, if it has those.
+
+    `higher_is_better` is None where neither end is.
+    """
 
     model: str
     name: str
-    build: Callable[[Pilot], Quantity]
-    higher_is_better: bool = False
+    build: Build
+    higher_is_better: bool | None = False
+    threshold: float | None = None
+    term: str | None = None
+
+    @property
+    def label(self) -> str:
+        return loss_label(self.name, self.threshold, self.term)
+
+
+def loss_label(name: str, threshold: Any = None, term: Any = None) -> str:
+    """Such as "recall at 0.2" or "regression: age"."""
+    if isinstance(term, str):
+        return f"{name}: {term}"
+    return f"{name} at {threshold:.10g}" if is_number(threshold) else name

@@ -15,7 +15,15 @@ from .table import find_columns
 
 MAX_FEATURES = 2_000
 # As features, these would give the answer or the population away.
-_RESERVED = ("population", "weights", "outcome", "loss_column", "folds")
+_RESERVED = (
+    "population",
+    "weights",
+    "outcome",
+    "loss_column",
+    "folds",
+    "time",
+    "label_probability",
+)
 _IDENTIFIERS, _CONSTANT = "identifiers", "constant"
 
 

@@ -2,5 +2,6 @@
 
 from .cohort import cohort, cohort_shift, cohort_truth
 from .insurance import demo, health_insurance
+from .surgery import recurrence
 
-__all__ = ["cohort", "cohort_shift", "cohort_truth", "demo", "health_insurance"]
+__all__ = ["cohort", "cohort_shift", "cohort_truth", "demo", "health_insurance", "recurrence"]

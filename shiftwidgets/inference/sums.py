@@ -81,6 +81,28 @@ class MeanSums:
         variance = max(((squares - sizes * centre**2) * factors).sum(), 0)
         return variance / self.total.w**2, cubes.sum() / self.total.w**3, df
 
+    def covariance(self, other: MeanSums, everyone: MeanSums, is_within: bool) -> float:
+        """With another group's mean: through clusters, or rows if this one `is_within` it."""
+        if not self.clustered:
+            own = self.total
+            products = own.about(self.mean)[0] + (self.mean - other.mean) * (
+                own.wwv - self.mean * own.ww
+            )
+            return float(is_within * products / (own.w * other.total.w))
+        ours, theirs = (each._cluster_totals(everyone) for each in (self, other))
+        return float(ours @ theirs)
+
+    def _cluster_totals(self, everyone: MeanSums) -> FloatArray:
+        assert self.by_unit is not None
+        assert everyone.by_unit is not None
+        units = self.by_unit.reindex(everyone.by_unit.index, fill_value=0)
+        totals = (units["wv"] - self.mean * units["w"]) / self.total.w
+        strata = totals.groupby(level=0, observed=True)
+        sizes = strata.transform("size").to_numpy()
+        return (totals - strata.transform("mean") * (sizes > 1)).to_numpy() * np.sqrt(
+            centring_factor(sizes)
+        )
+
     def _by_stratum(self, everyone: MeanSums) -> tuple[Moments, Any]:
         """The moments of each stratum's units, and its number of units in the whole sample."""
         if self.by_unit is None or everyone.by_unit is None:

@@ -90,9 +90,13 @@ class Sampling:
 
     def covariance(self, estimates: Sequence[Estimate]) -> FloatArray:
         """The covariance of the estimates' sampling errors."""
-        pairs = (self._totals(e.influence, self._core_size(e.influence)[1]) for e in estimates)
-        scaled = np.stack([totals * np.sqrt(factors) for totals, factors in pairs])
+        scaled = np.stack([self.scaled_totals(estimate.influence) for estimate in estimates])
         return scaled @ scaled.T
+
+    def scaled_totals(self, influence: FloatArray) -> FloatArray:
+        """A number for each unit, whose squares add up to the variance."""
+        totals, factors = self._totals(influence, self._core_size(influence)[1])
+        return totals * np.sqrt(factors)
 
     def uncertainty(self, estimate: Estimate) -> Uncertainty:
         units, core_df = self._core_size(estimate.influence)

@@ -56,7 +56,8 @@ def estimate_mean(
         "naive", "ipsw", "ipsw_trimmed", "ipsw_subgroup", "subclassification", "kernel",
         "chen_li_wu", "doubly_robust", "imputation", "hybrid", "mcboost", or "all".
     by : list of columns, optional
-        Also estimate within each value of each of these columns, which join the features.
+        Also estimate within each value of each of these columns, which join the features. A pair is
+        crossed.
     source_weights, target_weights : column, optional
         Survey weights. Only "chen_li_wu" depends on their scale: it needs target weights that sum
         to the size of the population.
@@ -99,7 +100,8 @@ def estimate_mean(
     Returns
     -------
     MeanResult
-        With `table`, `chart`, `errors`, `trace`, `balance`, `overlap`, `weights` and `notes`.
+        With `table`, `chart`, `contrast`, `errors`, `trace`, `balance`, `overlap`, `weights` and
+        `notes`.
 
     Examples
     --------

@@ -1,5 +1,6 @@
 """A source and one target side by side: what the methods share."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from ..learning.folds import interleaved, shuffled_order
 from ..learning.misfit import Imbalance
 from ..runtime.progress import Listener, ignore
 from .group_estimate import GroupEstimate, with_allowance
+from .noise import RowNoise
 from .options import MethodOptions
 from .outcome.model import OutcomeModel
 from .outcome.sums import TargetSums, sum_target
@@ -29,13 +31,17 @@ _MIN_GROUP_ROWS = 2
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Where rows of both tables stand together, the source's come first."""
+    """Where rows of both tables stand together, the source's come first.
+
+    Each row's part in an estimate is kept only for the groups that are to be `contrasted`.
+    """
 
     fits: SourceFits
     name: Any
     target: Target
     options: MethodOptions
     listener: Listener = ignore
+    contrasted: Collection[str] = ()
     _summed: list[TargetSums] = field(default_factory=list)
     _imbalances: dict[Propensity, Imbalance] = field(default_factory=dict)
 
@@ -148,7 +154,19 @@ class Comparison:
         bounded = replace(mean, bounds=source.bounds, jumps=source.jumps(rows))
         found = (sampling or self.sampling(group)).uncertainty(bounded)
         found = with_allowance(found.despite(bias, self.options.level), uncovered, source)
-        return GroupEstimate.of(group.label, found, rows, uncovered, source)
+        noise = self.noise(group, mean.influence, sampling)
+        return GroupEstimate.of(group.label, found, rows, uncovered, source, noise)
+
+    def noise(
+        self, group: TargetGroup, influence: FloatArray, sampling: Sampling | None = None
+    ) -> RowNoise | None:
+        if group.label not in self.contrasted:
+            return None
+        sample = self.fits.sample
+        units = len(sample.y) if sample.clusters is None else sample.clusters.max() + 1
+        return RowNoise(
+            *np.split((sampling or self.sampling(group)).scaled_totals(influence), [units])
+        )
 
 
 def _stacked(

@@ -10,7 +10,7 @@ from ..crossfit.quantity import outcome_mean
 from ..data.arrays import IntArray
 from ..data.columns import stack
 from ..data.errors import InputError
-from ..data.groups import Group
+from ..data.groups import Crossed, Group
 from ..data.labels import Labels
 from ..data.outcome import Outcome
 from ..data.survey import effective_size
@@ -48,16 +48,19 @@ def doubly_robust(comparison: Comparison) -> Finding:
         members, within = group.among(sample.columns), None
         if empty := comparison.lacking(group, weights * members):
             return empty
-        if group.at is not None:
-            both = Labels(source.fields[group.at].name, np.append(members, group.members), (), ())
+        if group.at:
+            names = Crossed(source.fields[at].name for at in group.at)
+            both = Labels(names, np.append(members, group.members), (), ())
             within = Group(group.label, both, True)
         expansion, spread = engine.expand(mean.within(within)), math.nan
-        found = engine.uncertainty(expansion)
+        found, noise = engine.uncertainty(expansion), comparison.noise(group, expansion.influence)
         if whole is not None:
             own = whole if within is None else engine.sites(expansion, whole=whole)
             found, spread = own.allow(found), own.spread
         rows = effective_size(weights * members)
-        return GroupEstimate.of(group.label, found, rows, overlap.uncovered(within), source, spread)
+        return GroupEstimate.of(
+            group.label, found, rows, overlap.uncovered(within), source, noise, spread
+        )
 
     return Finding([estimate(group) for group in target.groups], weights)
 

@@ -9,9 +9,11 @@ from ..data import numbers
 from ..inference.intervals import Uncertainty, score_uncertainty
 from ..inference.overlap import Caution, Overlap, Trouble, Uncovered
 from ..learning.support import Support
+from .noise import ModelNoise, Noise
 from .outcome.model import OutcomeModel
 from .outcome.sums import GroupSums, TargetSums
 from .source import Description
+from .target import GroupKey
 
 # In standard errors: a correction this large is a fault of the model that leaves it out.
 _CLEAR = 3.0
@@ -26,6 +28,7 @@ class GroupEstimate:
     overlap: Overlap
     lack: Caution | None = None
     spread: float = math.nan
+    noise: Noise | None = None
 
     @classmethod
     def of(
@@ -35,6 +38,7 @@ class GroupEstimate:
         rows: float,
         uncovered: Uncovered,
         source: Description,
+        noise: Noise | None,
         spread: float | None = None,
     ) -> "GroupEstimate":
         """`rows` is the source's effective size, in which an uncovered share counts as one row.
@@ -44,7 +48,9 @@ class GroupEstimate:
         if spread is None:
             found, spread = source.sites.allow(found) if source.sites else (found, math.nan)
         effective_n = 1 / (1 / rows + uncovered.share**2)
-        return cls(group, found, Overlap(uncovered, source.rows, effective_n), spread=spread)
+        return cls(
+            group, found, Overlap(uncovered, source.rows, effective_n), spread=spread, noise=noise
+        )
 
     @classmethod
     def lacking(cls, group: str, rows: float, lack: Caution) -> "GroupEstimate":
@@ -75,8 +81,10 @@ def model_estimates(
 ) -> list[GroupEstimate]:
     """Each group's mean prediction, with the noise of the source and of the target."""
 
-    def estimate(group: GroupSums) -> GroupEstimate:
-        from_source, rows, correction, misfit = model.source_error(group.model, group.values)
+    def estimate(key: GroupKey, group: GroupSums) -> GroupEstimate:
+        from_source, rows, correction, misfit, factors = model.source_error(
+            group.model, group.values
+        )
         rows = min(rows, source.rows)
         if group.lack:
             return GroupEstimate.lacking(group.label, rows, group.lack)
@@ -101,6 +109,7 @@ def model_estimates(
             found = found.despite(correction, level)
         uncovered = group.uncovered(source, support)
         found = with_allowance(found, uncovered, source).doubting(misfit)
-        return GroupEstimate.of(group.label, found, rows, uncovered, source)
+        noise = ModelNoise(*factors, key, group, sums.everyone)
+        return GroupEstimate.of(group.label, found, rows, uncovered, source, noise)
 
-    return [estimate(group) for group in sums.groups.values()]
+    return [estimate(*item) for item in sums.groups.items()]

@@ -1,8 +1,9 @@
 """Estimates of target means, with their diagnostics."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import pandas as pd
 from ..data import numbers
 from ..data.arrays import IntArray
 from ..data.errors import InputError, check_choice
-from ..data.groups import OVERALL, withheld_note
+from ..data.groups import OVERALL, find_pair, withheld_note
 from ..data.notes import Note
+from ..inference.contrasts import FIGURES, contrast_of
 from ..learning.misfit import MISFIT_SENTENCE
 from ..mcboost.tilts import STRENGTHS
 from ..mcboost.trace import RoundRecord, trace_table
@@ -20,7 +22,7 @@ from ..result import Result
 from ..runtime.parallel import one_thread
 from .group_estimate import GroupEstimate
 from .source import Description
-from .target_result import TargetResult
+from .target_result import Finding, TargetResult
 
 _COLUMNS = ["target", "group", "method", "estimate", "se", "ci_low", "ci_high", "effective_n"]
 _COLUMNS += ["observed", "error", "note"]
@@ -45,6 +47,7 @@ class MeanResult(Result):
     source_notes: Sequence[Note]
     source_index: pd.Index | tuple[()] = ()
     source_rows: IntArray | None = None
+    _with_noise: Callable[[Any, str, list[str]], Finding] | None = None
 
     @property
     def notes(self) -> list[Note]:  # type: ignore[override]
@@ -105,6 +108,60 @@ class MeanResult(Result):
         if not any(target.observed for target in self.targets.values()):
             del columns["observed"], columns["error"]
         return pd.DataFrame(columns)
+
+    def contrast(
+        self, *, group: Any = None, target: Any = None, ratio: bool = False
+    ) -> pd.DataFrame:
+        """The first of two groups or targets minus, or divided by, the second.
+
+        Noise that they share, such as the source's, is counted once. Two groups are contrasted in
+        each target, and two targets in each group.
+
+        Returns
+        -------
+        DataFrame
+            `target` or `group`, `method`, `estimate`, `se`, `ci_low`, `ci_high`, and `p_value` for
+            no difference.
+        """
+        if (group is None) == (target is None):
+            raise InputError("Pass either group= or target=, with the two to contrast.")
+        if ratio and self.source.bounds[0] < 0:
+            raise InputError(f'"{self.source.outcome}" can be negative, so a ratio has no meaning.')
+        cells = dict.fromkeys((name, each.group) for name, _, each in self.estimates())
+        groups = list(dict.fromkeys(label for _, label in cells))
+        if group is None:
+            names = find_pair(list(self.targets), target, "target")
+            pairs = {label: [(name, label) for name in names] for label in groups}
+        else:
+            labels = find_pair(groups, group, "group")
+            pairs = {name: [(name, label) for label in labels] for name in self.targets}
+        pairs = {key: pair for key, pair in pairs.items() if all(cell in cells for cell in pair)}
+        wanted = [cell for pair in pairs.values() for cell in pair]
+        found = {method: self._with_their_noise(method, wanted) for method in self.methods}
+        rows = []
+        for (key, (one, other)), method in product(pairs.items(), self.methods):
+            first, second = found[method][one], found[method][other]
+            noises: Any = first.noise, second.noise
+            shared = noises[0].covariance(noises[1], one[0] == other[0]) if all(noises) else 0.0
+            figures = contrast_of(first.uncertainty, second.uncertainty, shared, self.level, ratio)
+            rows.append((key, method, *figures.values()))
+        return pd.DataFrame(
+            rows, columns=["group" if group is None else "target", "method", *FIGURES]
+        )
+
+    def _with_their_noise(
+        self, method: str, cells: list[tuple[Any, str]]
+    ) -> dict[tuple[Any, str], GroupEstimate]:
+        """A method that weights rows is run again, since every row's part is too much to keep."""
+        found: dict[tuple[Any, str], GroupEstimate] = {}
+        for name in dict.fromkeys(name for name, _ in cells):
+            finding = self.targets[name].findings[method]
+            if self._with_noise and not any(each.noise for each in finding.estimates):
+                finding = self._with_noise(
+                    name, method, [label for of, label in cells if of == name]
+                )
+            found |= {(name, each.group): each for each in finding.estimates}
+        return found
 
     def errors(self) -> pd.DataFrame:
         """Estimate minus observed mean, with a row for each group and a column for each method."""

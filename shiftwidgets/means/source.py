@@ -13,6 +13,7 @@ from ..data.arrays import IntArray
 from ..data.columns import Column, read_column
 from ..data.errors import InputError
 from ..data.features import choose_features, refuse_reserved
+from ..data.groups import columns_in, group_columns
 from ..data.labels import MAX_GROUPS, MAX_POPULATIONS, read_labels
 from ..data.missing import NonAnswers, emptied, read_missing
 from ..data.notes import Note
@@ -27,7 +28,7 @@ from ..data.survey import (
     left_out_notes,
     read_survey,
 )
-from ..data.table import column_if_present, find_column, find_columns
+from ..data.table import column_if_present, find_column
 from ..inference.spread import check_spread
 from ..learning.folds import shuffled_order
 from ..learning.pretrained import INITIAL, Pretrained, is_frozen
@@ -72,15 +73,19 @@ class Description:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The rows with an outcome and a weight. `by` gives the features that define groups."""
+    """The rows with an outcome and a weight. Each entry of `by` lists features to cross."""
 
     description: Description
     sample: Sample
     survey: Survey
-    by: tuple[int, ...]
+    by: tuple[tuple[int, ...], ...]
     notes: list[Note]
     sites: IntArray | None
     spread: float | None
+
+    @property
+    def grouping(self) -> list[int]:
+        return list(dict.fromkeys(at for entry in self.by for at in entry))
 
 
 def read_source(
@@ -110,7 +115,8 @@ def read_source(
         None if sites is None else find_column(frame, sites, "sites"),
     )
     roles.setdefault(site_column, "sites")
-    groups = find_columns(frame, by, "by")
+    entries = [columns_in(entry) for entry in group_columns(frame, by)]
+    groups = list(dict.fromkeys(name for entry in entries for name in entry))
     refuse_reserved(groups, roles, "by")
     read = read_outcome(frame[name], positive, non_answers=non_answers.get(name))
     read.require_mean()
@@ -165,7 +171,8 @@ def read_source(
     )
     if codes is not None or stated:
         about = replace(about, sites=SiteSpread.of(sample, codes, stated))
-    return Source(about, sample, survey, tuple(map(names.index, groups)), notes, codes, stated)
+    places = tuple(tuple(map(names.index, entry)) for entry in entries)
+    return Source(about, sample, survey, places, notes, codes, stated)
 
 
 def _read_sites(series: pd.Series) -> IntArray:

@@ -77,7 +77,7 @@ class SourceFits:
 
     @cached_property
     def _terms(self) -> Terms:
-        return terms_of(self.sample.default_model, self.sample, self.source.by)
+        return terms_of(self.sample.default_model, self.sample, self.source.grouping)
 
     @cached_property
     def plain(self) -> OutcomeModel:
@@ -96,7 +96,7 @@ class SourceFits:
 
     def boosted(self, settings: BoostSettings, listener: Listener) -> Multicalibrated:
         if settings not in self._boosted:
-            initial, groups = self.initial, named_groups(self.sample.columns, self.source.by)
+            initial, groups = self.initial, named_groups(self.sample.columns, self.source.grouping)
             fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
             prediction = fit.prediction if fit.rounds else initial.on_sample
             audit, residuals = fit_closing_audit(self.sample, self._terms, prediction)

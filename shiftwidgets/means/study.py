@@ -24,7 +24,7 @@ from .result import MeanResult
 from .source import read_source
 from .source_fits import SourceFits
 from .target import named_targets, read_target, without_table_labels
-from .target_result import TargetResult, target_result
+from .target_result import Finding, TargetResult, target_result
 from .weighting.balance import balance_table, overlap_table
 
 _ROWS_WORTH_THREADS = 20_000
@@ -110,7 +110,10 @@ class MeanStudy:
             progress(Progress("Targets", len(found), len(tables)))
         source = fits.source
         place = self._index, source.survey.rows
-        return MeanResult(source.description, found, checked.level, fits.seed, source.notes, *place)
+        again = partial(self._with_noise, tables, checked) if methods != ["mcboost"] else None
+        return MeanResult(
+            source.description, found, checked.level, fits.seed, source.notes, *place, again
+        )
 
     def _target_design(self, name: Hashable, frame: pd.DataFrame) -> SurveyColumns:
         """Clusters, strata and folds apply to the tables that have the column; one must."""
@@ -124,6 +127,28 @@ class MeanStudy:
                 )
         return SurveyColumns(self._design.weights, **found)
 
+    def _comparison(
+        self, name: Any, table: Any, options: MethodOptions, listener: Listener = ignore
+    ) -> Comparison:
+        source = self.fits.source
+        frame = without_table_labels(as_frame(table, f'Target "{name}"'), source.description)
+        target = read_target(
+            frame, name, source.description, source.by, self._target_design(name, frame)
+        )
+        return Comparison(self.fits, name, target, options, listener)
+
+    @one_thread()
+    def _with_noise(
+        self,
+        tables: dict[Any, Any],
+        options: MethodOptions,
+        name: Any,
+        method: str,
+        groups: list[str],
+    ) -> Finding:
+        comparison = replace(self._comparison(name, tables[name], options), contrasted=groups)
+        return METHODS[method].run(comparison, is_asked=False)
+
     def _estimate_target(
         self,
         methods: list[str],
@@ -132,10 +157,9 @@ class MeanStudy:
         item: tuple[Any, Any],
         listener: Listener = ignore,
     ) -> TargetResult:
-        (name, table), fits, source = item, self.fits, self.fits.source.description
-        frame = without_table_labels(as_frame(table, f'Target "{name}"'), source)
-        target = read_target(frame, name, source, fits.source.by, self._target_design(name, frame))
-        comparison = Comparison(fits, name, target, options, listener)
+        name, fits, source = item[0], self.fits, self.fits.source.description
+        comparison = self._comparison(*item, options, listener)
+        target = comparison.target
         findings = {method: METHODS[method].run(comparison, is_asked) for method in methods}
         weights = {key: each.weights for key, each in findings.items() if each.weights is not None}
         has_scores = any(METHODS[method].uses_scores for method in methods)

@@ -24,7 +24,9 @@ from ..learning.pretrained import INITIAL
 from .source import Description
 
 MAX_TARGETS = 1000
-EVERYONE = (-1, "")
+GroupKey = tuple[tuple[int, ...], str]
+By = Sequence[tuple[int, ...]]
+EVERYONE: GroupKey = ((), "")
 SINGLE_TARGET = "target"
 _UNKNOWN_NAMED = 4
 _FAR = 4
@@ -32,20 +34,25 @@ _FAR = 4
 
 @dataclass(frozen=True, eq=False)
 class TargetGroup:
-    """The rows where feature `at` is `value` (NaN if missing); everyone where `at` is None."""
+    """The rows where the features `at` have the `values` (NaN if missing)."""
 
     label: str
-    key: tuple[int, str]
+    key: GroupKey
     members: BoolArray
-    at: int | None = None
-    value: float = np.nan
+    values: tuple[float, ...] = ()
+
+    @property
+    def at(self) -> tuple[int, ...]:
+        return self.key[0]
 
     def among(self, columns: Sequence[Column]) -> BoolArray:
         """The same group in the source."""
-        if self.at is None:
-            return np.ones(len(columns[0].values), dtype=bool)
-        values = columns[self.at].values
-        return np.isnan(values) if np.isnan(self.value) else values == self.value
+        members = np.ones(len(columns[0].values), dtype=bool)
+        for at, value in zip(self.at, self.values, strict=True):
+            members &= (
+                np.isnan(columns[at].values) if np.isnan(value) else columns[at].values == value
+            )
+        return members
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +92,7 @@ def without_table_labels(table: Any, source: Description) -> Any:
     return table
 
 
-def read_target(
-    data: Any, name: Any, source: Description, by: Sequence[int], design: SurveyColumns
-) -> Target:
+def read_target(data: Any, name: Any, source: Description, by: By, design: SurveyColumns) -> Target:
     """Read a target, or one partition of it; an error names it."""
     try:
         return _read(emptied(as_frame(data, "the table"), source.non_answers), source, by, design)
@@ -107,9 +112,7 @@ def read_features(frame: pd.DataFrame, source: Description) -> list[Column]:
     return columns
 
 
-def _read(
-    frame: pd.DataFrame, source: Description, by: Sequence[int], design: SurveyColumns
-) -> Target:
+def _read(frame: pd.DataFrame, source: Description, by: By, design: SurveyColumns) -> Target:
     required = [find_column(frame, name, "features") for name in source.required]
     refuse_reserved(required, design.roles(frame), "features")
     blank = blank_rows(frame, frame[(*required, *frame)[0]].isna().to_numpy())
@@ -123,12 +126,11 @@ def _read(
         if any(note.kind == Topic.OVERLAP for note in column.notes)
     }
     groups = [TargetGroup(OVERALL, EVERYONE, np.ones(len(frame), dtype=bool))]
-    for group in read_groups(frame, [names[at] for at in by]):
-        at, members = names.index(group.column), group.mask
-        key = at, (*group.labels.keys, "")[group.code]
-        groups.append(
-            TargetGroup(group.name, key, members, at, columns[at].values[members.argmax()])
-        )
+    for entry in by:
+        for group in read_groups(frame, [[names[at] for at in entry]]):
+            key, members = (entry, (*group.labels.keys, "")[group.code]), group.mask
+            values = tuple(columns[at].values[members.argmax()] for at in entry)
+            groups.append(TargetGroup(group.name, key, members, values))
     outcome = column_if_present(frame, source.outcome)
     observed = None if outcome is None else _observed(frame[outcome], source)
     # Shares of unknown levels are reported from the whole target, not from one partition.

@@ -62,7 +62,7 @@ def by_subgroup(comparison: Comparison) -> Finding:
         members, propensity = group.among(comparison.fits.sample.columns), comparison.propensity
         if empty := comparison.lacking(group, members):
             return empty
-        if group.at is not None:
+        if group.at:
             weights = pair.source_weights * members, pair.target_weights * group.members
             propensity = comparison.fit_propensity(Pair(pair.source, pair.target, *weights))
         return _weighted_mean(comparison, group, inverse_odds(propensity))

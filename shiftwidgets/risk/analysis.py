@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,9 +12,10 @@ from scipy.special import stdtrit
 from ..crossfit.engine import Engine
 from ..crossfit.fits import Linearised, Term
 from ..crossfit.influence import expand
-from ..crossfit.quantity import Loss, Metric, Quantity, contrast, mean_of, outcome_mean
+from ..crossfit.quantity import Loss, Metric, Pilot, Quantity, contrast, mean_of, outcome_mean
 from ..crossfit.sites import Sites
 from ..data import numbers
+from ..data.arrays import FloatArray
 from ..data.errors import first_few
 from ..data.groups import OVERALL, Group
 from ..data.notes import Note, Topic
@@ -23,19 +23,10 @@ from ..inference.intervals import Uncertainty
 from ..inference.spread import AcrossSites
 from ..learning.misfit import misfit_notes
 from .events import FoldRecord, FoldReporter
+from .metrics.catalogue import spoken
 from .question import Question
 from .sample import MIN_TARGET_UNITS
 from .specification import Test, specification_test
-
-SPOKEN = {
-    "brier": "Brier score",
-    "auc": "AUC",
-    "f1": "F1 score",
-    "log_loss": "log loss",
-    "error": "error rate",
-    "squared_error": "mean squared error",
-    "absolute_error": "mean absolute error",
-}
 
 Key = tuple[Metric, Group | None]
 
@@ -88,13 +79,14 @@ class Analysis:
         self.shares_rows = any((rows & ~fit.in_target).any() for rows in fit.layout.members)
         self.folds: list[FoldRecord] = []
 
-        def pilot() -> np.ndarray:
+        def weights() -> np.ndarray:
             fit.fit([], lambda repeat, fold: reporter.waiting())
             return fit.pilot()
 
         groups: list[Group | None] = [None, *question.groups]
+        self.pilots = {g: Pilot(weights, fit.shares[0], fit.layout.columns[0], g) for g in groups}
         self.quantities: dict[Key, Quantity] = {
-            (metric, group): metric.build(_within(pilot, group)).within(group)
+            (metric, group): metric.build(self.pilots[group]).within(group)
             for metric in question.metrics
             for group in groups
         }
@@ -102,6 +94,9 @@ class Analysis:
         if baseline is None and max(fit.source_counts.values(), default=0) < 2:
             self._level = None
         self._fit_folds(reporter)
+        for pilot in self.pilots.values():
+            # The listener belongs to this one run, and may not be pickled.
+            pilot.find_weights = fit.pilot
         if baseline is not None:
             # The tests need these from the baseline too, and one pass over its folds fits them all.
             baseline.fit.fit(self._terms)
@@ -195,12 +190,28 @@ class Analysis:
         """Its estimate is that of the two readings, though each leans on the sources in its own
         degree; its interval rests on the spread of the contrast itself."""
         quantity = contrast(self.quantities[first], self.quantities[second], log_ratio=log_ratio)
-        found = self.read(quantity, level, test=False)
         ends = np.array([self.readings[key].estimate for key in (first, second)])
+        if not all(self._has_enough(group) for _, group in (first, second)):
+            is_defined = not log_ratio or ends.min() > 0
+            return Reading(
+                float(np.subtract(*(np.log(ends) if log_ratio else ends)))
+                if is_defined
+                else math.nan
+            )
+        found = self.read(quantity, level, test=False)
         if not isinstance(found.uncertainty, AcrossSites) or (log_ratio and ends.min() <= 0):
             return found
         error = found.uncertainty.about(float(np.subtract(*(np.log(ends) if log_ratio else ends))))
         return Reading(*error.figures(level or self.level), error)
+
+    def influence(self, quantity: Quantity, reading: Reading) -> FloatArray:
+        """Each row's part in a reading that may lean toward the target's labels."""
+        linear = self.fit.linearise(quantity)
+        exact = expand(self.fit, linear).influence
+        if not isinstance(reading.uncertainty, AcrossSites) or self.baseline is None:
+            return exact
+        leaning = reading.uncertainty.mixture.leaning
+        return exact + leaning * (expand(self.baseline.fit, linear).influence - exact)
 
     def p_sources(self, reading: Reading) -> float:
         """Whether the sources agree, in this quantity and in the outcome's mean (Bonferroni)."""
@@ -300,10 +311,6 @@ def _reading(linear: Linearised, error: Uncertainty, level: float) -> Reading:
     return Reading(value, float(se), float(low), float(high), error)
 
 
-def _within(pilot: Callable[[], np.ndarray], group: Group | None) -> Callable[[], np.ndarray]:
-    return pilot if group is None else lambda: pilot() * group.mask
-
-
 def _finite(limit: float) -> float:
     return limit if math.isfinite(limit) else math.nan
 
@@ -315,4 +322,4 @@ def group_name(group: Group | None) -> str:
 def describe(key: Key) -> str:
     metric, group = key
     model = f" of {metric.model}" if metric.model else ""
-    return f"{SPOKEN.get(metric.name, metric.name)}{model}{f' in {group.name}' if group else ''}"
+    return f"{spoken(metric.label)}{model}{f' in {group.name}' if group else ''}"

@@ -16,9 +16,9 @@ from .study import Study
 def estimate_risk(
     data: Any,
     *,
-    population: Hashable,
-    target: Any,
-    shift: Any,
+    population: Hashable | None = None,
+    target: Any = None,
+    shift: Any = None,
     outcome: Hashable | None = None,
     features: Any = None,
     model: Any = None,
@@ -26,6 +26,10 @@ def estimate_risk(
     loss_column: Hashable | None = None,
     positive: Any = None,
     missing: Any = None,
+    time: Hashable | None = None,
+    horizon: Any = None,
+    censored: Any = None,
+    label_probability: Hashable | None = None,
     spread: float | str = "auto",
     folds: Any = 5,
     repeats: int = 1,
@@ -35,7 +39,7 @@ def estimate_risk(
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
     by: Any = None,
-    threshold: float = 0.5,
+    threshold: Any = 0.5,
     level: float = 0.95,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -49,7 +53,8 @@ def estimate_risk(
         One pandas, Polars or Arrow table with the rows of all populations.
     population, target
         The column that names each row's population, and the target's value in it. A list of
-        targets, or "each", takes each in turn, and gives a `SitesResult`.
+        targets, or "each", takes each in turn, and gives a `SitesResult`. A table of one
+        population needs neither, and no `shift`.
     shift
         What is assumed: "covariate", "label", "feature_concept", "label_concept", a `Shift`,
         or a list of these.
@@ -65,9 +70,12 @@ def estimate_risk(
         A pair of columns is a prediction interval, and `{"name": {label: column}}` gives class
         probabilities.
     loss
-        "squared_error", "brier", "absolute_error", "log_loss", "error", "miscoverage", "mean",
-        "accuracy", "precision", "recall", "specificity", "f1", "auc", `quantile(q)`, a function
-        of `(y, prediction)`, or a list of these. The default suits the outcome and model.
+        "mean"; "brier", "log_loss", "squared_error", "absolute_error", "rmse", "r2" or
+        "miscoverage"; "auc" ("c_statistic") or "average_precision"; "calibration_slope",
+        "calibration_intercept" or "observed_expected"; at a threshold, "error", "accuracy",
+        "precision" ("ppv"), "npv", "recall" ("sensitivity"), "specificity", "f1", "macro_f1" or
+        "net_benefit"; a `quantile`, a `regression`, a `metric` or any function of
+        `(y, prediction)`; or a list of these. The default suits the outcome and model.
     loss_column
         A precomputed loss, in place of `model` and `loss`.
     positive
@@ -75,6 +83,13 @@ def estimate_risk(
     missing
         The outcome's values that mean "no answer", or a dict of such lists by column. `[]` says
         that every value is real.
+    time, horizon
+        A column of follow-up times, and a time in its units. The outcome is then the event by the
+        horizon; its other labels mean censoring, or a competing event.
+    censored
+        The outcome's labels for censoring, where those are not evident.
+    label_probability
+        A column with each row's known chance of having been measured in full.
     spread
         How far the sources that share a block differ. "auto" learns it from two or more of them.
         A number states it, as a standard deviation on the metric's scale; 0 is exact sharing.
@@ -85,9 +100,10 @@ def estimate_risk(
     weights, cluster, strata
         Columns that describe the sampling design.
     by
-        Columns whose values each get their own estimate.
+        Columns whose values each get their own estimate. A pair, as in `[("sex", "ward")]`, is
+        crossed.
     threshold
-        A score at or above this calls the event.
+        A score at or above this calls the event. A list gives a row for each.
     level
         The coverage of the intervals.
     random_state
@@ -113,7 +129,7 @@ def estimate_risk(
     if features is None and shifts and all(isinstance(each, Shift) for each in shifts):
         keywords["features"] = features_in(shifts, frame, [outcome, loss_column])
     with listening(progress) as listener:
-        if is_several(frame, population, target):
+        if population is not None and is_several(frame, population, target):
             result: Any = SitesResult(frame, shifts, keywords, listener)
         else:
             result = RiskResult(Study(frame, **keywords), shifts, listener)

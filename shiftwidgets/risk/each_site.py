@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..data import numbers
-from ..data.errors import InputError, check_choice, first_few
-from ..data.groups import MIN_CELL, OVERALL, withheld_note
+from ..data.errors import InputError, check_choice, first_few, listing
+from ..data.groups import MIN_CELL, OVERALL, find_pair, withheld_note
 from ..data.labels import MAX_POPULATIONS, Labels, is_in_order, read_labels
 from ..data.notes import Note, Topic
 from ..data.table import as_list, find_column
@@ -28,7 +28,7 @@ from .result import RiskResult
 from .sample import TooFewRows
 from .shift import TARGET_ONLY
 from .study import Study
-from .wording import subject_of
+from .wording import labelled, subject_of
 
 EACH = "each"
 # Targets times rows; below this, starting processes costs more than it saves.
@@ -84,8 +84,12 @@ def _fit(frame: pd.DataFrame, shifts: Any, keywords: dict[str, Any], name: str) 
         result.notes,
         result.labelled_sizes[name],
         subject_of(analysis, analysis.question.metrics[0]),
-        {(m.model, m.name): quantity.bounds for (m, _), quantity in analysis.quantities.items()},
+        {(m.model, m.label): quantity.bounds for (m, _), quantity in analysis.quantities.items()},
     )
+
+
+def _stacked(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["target"]).reset_index(level=0).reset_index(drop=True)
 
 
 class SitesResult(Result):
@@ -114,7 +118,7 @@ class SitesResult(Result):
         self.is_ordered = is_in_order(frame[labels.column], labels)
         names = [labels.names[code] for code in (sorted(codes) if self.is_ordered else codes)]
         self._frame, self._shifts, self.level = frame, shifts, keywords["level"]
-        self._keywords = dict(keywords)
+        self._keywords, self._is_public = dict(keywords), False
         self._keywords["random_state"] = as_seed(keywords["random_state"])
         self._sites: dict[str, _Site] = {}
         fit = partial(_fit, frame, shifts, self._keywords | {"n_jobs": 1})
@@ -130,7 +134,29 @@ class SitesResult(Result):
 
     def of(self, target: Any) -> RiskResult:
         """One target's whole result, fitted again."""
-        return _result(self._frame, self._shifts, self._keywords, target)
+        result = _result(self._frame, self._shifts, self._keywords, target)
+        return result.for_publication() if self._is_public else result
+
+    def contrast(
+        self, *, group: Any = None, target: Any = None, ratio: bool = False
+    ) -> pd.DataFrame:
+        """The first of two targets minus, or divided by, the second; or two groups, in each target.
+
+        The columns are those of `RiskResult.compare`. Rows that both borrow from count once.
+        """
+        if (group is None) == (target is None):
+            raise InputError("Pass either group= or target=, with the two to contrast.")
+        if group is None:
+            first, second = map(self.of, find_pair(self.targets, target, "target"))
+            return first.against(second, ratio)
+        table = self.table().reindex(columns=["target", "group"]).dropna()
+        pair = find_pair(table["group"].unique().tolist(), group, "group")
+        holding = [
+            name for name, own in table.groupby("target", sort=False) if {*pair} <= {*own["group"]}
+        ]
+        if not holding:
+            raise InputError(f"No target has both groups, {listing(pair)}.")
+        return _stacked({name: self.of(name).contrast(group=pair, ratio=ratio) for name in holding})
 
     def _gathered_notes(self) -> list[Note]:
         """The notes on the table once, and one for each kind of trouble, with its targets."""
@@ -160,15 +186,14 @@ class SitesResult(Result):
             for n, s in self._sites.items()
             if not 0 < s.labelled < MIN_CELL
         }
-        vars(public).update(vars(self), _sites=kept, targets=list(kept))
+        vars(public).update(vars(self), _sites=kept, targets=list(kept), _is_public=True)
         if len(public.table()) < len(self.table()):
             public.notes = [*self.notes, withheld_note(len(self.table()) - len(public.table()))]
         return public
 
     def table(self) -> pd.DataFrame:
         """The rows of each target's table, after a column `target`."""
-        tables = {name: site.table for name, site in self._sites.items()}
-        return pd.concat(tables, names=["target"]).reset_index(level=0).reset_index(drop=True)
+        return _stacked({name: site.table for name, site in self._sites.items()})
 
     def overall(
         self, shift: Any = None, model: Any = None, loss: str | None = None
@@ -176,6 +201,9 @@ class SitesResult(Result):
         """A row for each target, for one grid, model and loss; `own` is from its labels alone."""
         table = self.table()
         table = table[table["group"] == OVERALL] if "group" in table else table
+        # A loss with several thresholds or terms stands for the first of them.
+        named, table = table["loss"], labelled(table)
+        loss = next(iter(table["loss"][named == loss]), loss)
         for name, value in (("loss", loss), ("model", model)):
             table = table[table[name] == check_choice(name, value, table[name].unique(), 0)]
         grids = sorted(table["shift"].unique(), key=lambda name: name != TARGET_ONLY)

@@ -38,7 +38,7 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """`joined` are the `by` columns that the Shift did not list."""
+    """`joined` are the columns of `by` and of a regression that the Shift did not list."""
 
     name: str
     columns: tuple[Hashable, ...]
@@ -165,7 +165,7 @@ def _place(question: Question, shift: Shift) -> tuple[Block, ...]:
             name,
             shift.blocks[name],
             tuple(p for p in question.predictions if home[p] == name),
-            tuple(c for c in question.by if c not in listed) if name == hosts[0] else (),
+            tuple(c for c in question.joined if c not in listed) if name == hosts[0] else (),
             loss if name == names[-1] else None,
             holds[name],
         )

@@ -9,9 +9,10 @@ from ..data.arrays import BoolArray
 from ..data.errors import ShiftError, listing
 from ..data.outcome import refuse_only_events
 from .grid import Block, Grid
+from .phases import Phases
 
 
-def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> Layout:
+def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> tuple[Layout, Phases]:
     """The features `left_out` stay in the grid, but enter no fit."""
     question, sample = grid.question, grid.question.sample
     blocks = [block for block in grid.blocks if not block.is_empty]
@@ -22,15 +23,17 @@ def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> Layout:
         sharing = np.array([name in grid.shift.shared[block.name] for name in sample.names])
         sharing[sample.target] = True
         members.append(sample.rows_of(sharing & grid.observers(block)))
+    phases = Phases(grid, blocks, members)
+    in_target, members = sample.in_target & phases.kept, [rows & phases.kept for rows in members]
     members[-1] = members[-1] & question.labelled
     outcome_block = next((at for at, block in enumerate(blocks) if block.holds_outcome), None)
-    _check_outcomes(grid, blocks, members, outcome_block)
+    _check_outcomes(grid, blocks, members, outcome_block, in_target)
     # A prediction with missing values would tell the learners exactly which rows have no loss.
     usable = [
         p
         for at, block in enumerate(blocks[:-1])
         for p in block.predictions
-        if not np.isnan(p.presence[np.logical_or.reduce([sample.in_target, *members[at:]])]).any()
+        if not np.isnan(p.presence[np.logical_or.reduce([in_target, *members[at:]])]).any()
     ]
     columns = []
     for block in blocks:
@@ -45,21 +48,22 @@ def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> Layout:
         columns.append(tuple(own))
     derives = (
         question.outcome is not None
-        and question.outcome.kind == "binary"
+        and question.outcome.kind != "multiclass"
         and outcome_block == len(blocks) - 1
         and len(usable) == len(question.predictions)
     )
-    return Layout(
+    layout = Layout(
         tuple(block.name for block in blocks),
         tuple(columns),
         tuple(members),
-        sample.in_target,
-        question.labelled & (sample.population < len(sample.names)),
+        in_target,
+        question.labelled & phases.kept & (sample.population < len(sample.names)),
         question.outcome,
         outcome_block,
         derives,
         frozenset((*blocks[0].columns, *blocks[0].joined)),
     )
+    return layout, phases
 
 
 def _check_contents(grid: Grid, blocks: list[Block]) -> None:
@@ -102,7 +106,11 @@ def _check_observed(grid: Grid, block: Block, is_last: bool) -> None:
 
 
 def _check_outcomes(
-    grid: Grid, blocks: list[Block], members: list[BoolArray], outcome_block: int | None
+    grid: Grid,
+    blocks: list[Block],
+    members: list[BoolArray],
+    outcome_block: int | None,
+    in_target: BoolArray,
 ) -> None:
     question, sample = grid.question, grid.question.sample
     last = blocks[-1].name
@@ -116,9 +124,9 @@ def _check_outcomes(
             f"observe it ({reason}), and no source with outcomes shares it. Share it with one."
         )
     if len(blocks) == 1:
-        lacking = sample.in_target & ~question.labelled
+        lacking = in_target & ~question.labelled
     elif question.outcome is not None and outcome_block not in (None, len(blocks) - 1):
-        needed = np.logical_or.reduce([sample.in_target, *members[outcome_block:]])
+        needed = np.logical_or.reduce([in_target, *members[outcome_block:]])
         lacking = needed & np.isnan(question.outcome.values)
     else:
         return

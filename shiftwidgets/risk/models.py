@@ -1,19 +1,20 @@
 """The models to be judged, as predictions for each row."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ..data.arrays import FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_column, read_numbers
 from ..data.errors import InputError, listing
 from ..data.labels import read_labels
 from ..data.notes import Topic
 from ..data.outcome import Outcome
+from ..data.schema import read_like, schema_of
 from ..data.table import find_column, find_columns
 from ..learning.folds import assign_folds, shuffled_order
 from ..learning.learners import fit_estimator
@@ -31,6 +32,7 @@ class Prediction:
     `values` holds a number or probability ("value"), a class as the outcome codes it ("label"),
     a lower and an upper limit ("interval"), or a probability for each class ("classes").
     `stored_in` names the table's columns that held it; `inputs`, those that a fitted model read.
+    `scorer` predicts another table.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Prediction:
     inputs: tuple[Hashable, ...] = ()
     trained_here: bool = False
     likeliest: FloatArray | None = None
+    scorer: "Scorer | None" = None
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -65,6 +68,14 @@ class Prediction:
     def presence(self) -> FloatArray:
         """An array that is NaN wherever any part of the prediction is."""
         return self.values if self.values.ndim == 1 else self.values.max(axis=1).clip(-1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A model's prediction from the columns `inputs`. It holds no rows."""
+
+    inputs: tuple[Hashable, ...]
+    predict: Callable[[pd.DataFrame], Prediction]
 
 
 def _within_unit(values: FloatArray) -> bool:
@@ -113,7 +124,7 @@ def name_of(model: Any) -> str:
     """The label of a model or a loss."""
     if _is_column_pair(model):
         return f"{model[0]} to {model[1]}"
-    if _is_column(model):
+    if _is_column(model) and not hasattr(model, "__name__"):
         return str(model)
     final = model.steps[-1][1] if hasattr(model, "steps") else model
     return str(getattr(final, "__name__", type(final).__name__)).strip("<>")
@@ -144,10 +155,14 @@ def needs_training(model: Any) -> bool:
 
 
 def training_half(
-    sample: PooledSample, outcome: Outcome, columns: Sequence[Column], seed: int
+    sample: PooledSample,
+    outcome: Outcome,
+    recorded: BoolArray,
+    columns: Sequence[Column],
+    seed: int,
 ) -> IntArray:
     """Half of the labelled source rows, in random order, in whole clusters without target rows."""
-    eligible = ~sample.in_target & ~np.isnan(outcome.values)
+    eligible = ~sample.in_target & recorded
     weights, clusters = sample.sampling.weights, sample.sampling.clusters
     if clusters is not None:
         eligible &= ~np.isin(clusters, clusters[sample.in_target])
@@ -184,14 +199,33 @@ def train(
         raise InputError(f'model "{name}" is a classifier, and "{outcome.name}" is a measurement.')
     y = outcome.values[rows].astype(int if predicts_classes(model) else float)
     fitted, encode = fit_estimator(model, columns, rows, y, None, seed=seed, role="model")
-    inputs = encode(columns, np.arange(len(sample)))
-    if hasattr(fitted, "predict_proba"):
-        codes = fitted.classes_.astype(float)
-        prediction = _of_probabilities(name, fitted.predict_proba(inputs), codes, outcome)
-    else:
+    labels, schema = replace(outcome, values=np.empty(0)), schema_of(columns)
+
+    def of_columns(columns: Sequence[Column]) -> Prediction:
+        inputs = encode(columns, np.arange(len(columns[0].values)))
+        if hasattr(fitted, "predict_proba"):
+            codes = fitted.classes_.astype(float)
+            return _of_probabilities(name, fitted.predict_proba(inputs), codes, labels)
         values = np.asarray(fitted.predict(inputs), dtype=float).ravel()
-        prediction = Prediction(name, "label" if predicts_classes(model) else "value", values)
-    return replace(prediction, trained_here=True)
+        return Prediction(name, "label" if predicts_classes(model) else "value", values)
+
+    scorer = Scorer(
+        tuple(c.name for c in columns), lambda table: of_columns(read_like(table, schema))
+    )
+    return replace(of_columns(columns), trained_here=True, scorer=scorer)
+
+
+def _of_stored(name: str, model: Any, outcome: Outcome, table: pd.DataFrame) -> Prediction:
+    if _is_column(model):
+        return _of_series(name, table.iloc[:, 0], outcome)
+    if isinstance(model, Mapping):
+        table = table.set_axis(list(model), axis=1)
+    return _of_table(name, table, outcome, by_class=isinstance(model, Mapping))
+
+
+def _of_model(name: str, model: Any, outcome: Outcome, table: pd.DataFrame) -> Prediction:
+    output, by_class = model_output(name, model, table)
+    return _of_table(name, output, outcome, by_class)
 
 
 def predict(
@@ -199,15 +233,10 @@ def predict(
 ) -> Prediction:
     """The predictions of stored columns, a fitted estimator or a function of the features."""
     stored = stored_columns(sample.frame, model)
-    if _is_column(model):
-        prediction = _of_series(name, sample.frame[stored[0]], outcome)
-        return replace(prediction, stored_in=tuple(stored))
+    labels = replace(outcome, values=np.empty(0))
     if stored:
-        table = sample.frame[stored]
-        if isinstance(model, Mapping):
-            table = table.set_axis(list(model), axis=1)
-        prediction = _of_table(name, table, outcome, by_class=isinstance(model, Mapping))
-        return replace(prediction, stored_in=tuple(stored))
+        scorer = Scorer(tuple(stored), partial(_of_stored, name, model, labels))
+        return replace(scorer.predict(sample.frame[stored]), stored_in=tuple(stored), scorer=scorer)
     if not callable(model) and not hasattr(model, "predict"):
         raise InputError(f'model "{name}" must be a column, an estimator or a function.')
     inputs = input_columns(sample.frame, model, f"model {name}") or list(features)
@@ -221,7 +250,10 @@ def predict(
         raise InputError(f'model "{name}" gave {len(output):,} predictions for {len(rows):,} rows.')
     output = output.set_axis(rows).reindex(np.arange(len(sample)))
     prediction = _of_table(name, output, outcome, by_class)
-    return replace(prediction, inputs=tuple(inputs) if hasattr(model, "predict") else ())
+    scorer = Scorer(tuple(inputs), partial(_of_model, name, model, labels))
+    return replace(
+        prediction, inputs=tuple(inputs) if hasattr(model, "predict") else (), scorer=scorer
+    )
 
 
 def _as_model_input(sample: PooledSample, name: Hashable) -> pd.Series:

@@ -1,33 +1,40 @@
 """What a study asks of its rows: the outcome, the models, the losses and the groups."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..data.arrays import BoolArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_numbers
 from ..data.errors import InputError, first_few, listing
 from ..data.features import choose_features, refuse_reserved
+from ..data.follow_up import FollowUp, event_label, read_follow_up
 from ..data.groups import read_groups
 from ..data.missing import NonAnswers
 from ..data.notes import Note, Topic
 from ..data.outcome import Outcome, read_outcome, refuse_only_events
-from ..data.table import as_list, find_column
+from ..data.table import as_list, find_column, find_columns
 from ..learning.pretrained import Pretrained, input_columns, is_frozen
 from . import models
+from .cohorts import followed
 from .metrics.catalogue import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
+from .metrics.regression import Regression
 from .sample import PooledSample
 
 _CHANCE = 1e-3
+MAX_THRESHOLDS = 200
 
 
 class Question:
     """The checked arguments. `labelled` marks the rows that have the outcome and every loss.
 
     `initial` holds the prediction of a frozen `outcome_learner`, and `suspects` the populations
-    that hold only events.
+    that hold only events. `joined` are the columns that every grid must hold. Each of `cohorts`
+    lists rows that share a pattern of censoring.
     """
 
     def __init__(
@@ -43,7 +50,11 @@ class Question:
         loss_column: Any = None,
         positive: Any = None,
         by: Any = None,
-        threshold: float = 0.5,
+        threshold: Any = 0.5,
+        time: Any = None,
+        horizon: Any = None,
+        censored: Any = None,
+        label_probability: Any = None,
         seed: int,
     ) -> None:
         self.sample, self._non_answers = sample, non_answers
@@ -65,12 +76,36 @@ class Question:
             self.stored_loss = Column(name, read_numbers(frame[name], "loss_column"))
             self.roles[name] = "loss_column"
         self.outcome: Outcome | None = None
+        if (time is None) != (horizon is None) or (time is None and censored is not None):
+            raise InputError("Pass time=, the column of follow-up times, together with horizon=.")
+        if time is not None and loss_column is not None:
+            raise InputError(
+                "time needs an outcome and a model; a precomputed loss has no horizon."
+            )
+        if time is not None:
+            positive = event_label(frame[find_column(frame, outcome, "outcome")], positive)
         if outcome is not None:
             self.outcome = self._read_outcome(outcome, positive, list(named.values()), losses)
             self.roles[self.outcome.name] = "outcome"
+        self.follow_up: FollowUp | None = None
+        self.cohorts: list[IntArray] = []
+        if time is not None and self.outcome is not None:
+            status, times = frame[self.outcome.name], self._take_role(time, "time")
+            read = read_follow_up(self.outcome, status, times, horizon, censored)
+            self.outcome, self.follow_up, self.cohorts = followed(sample, *read, self.notes)
+        self.notes += self.outcome.notes if self.outcome else ()
+        self.label_probability: FloatArray | None = None
+        if label_probability is not None:
+            self.label_probability = _read_chances(
+                self._take_role(label_probability, "label_probability")
+            )
         self.groups = [g for g in read_groups(frame, by) if g.mask[sample.in_target].any()]
-        self.by = list(dict.fromkeys(group.column for group in self.groups))
-        refuse_reserved(self.by, self.roles, "by")
+        grouped = [name for group in self.groups for name in group.columns]
+        refuse_reserved(grouped, self.roles, "by")
+        asked = [name for each in losses if isinstance(each, Regression) for name in each.columns]
+        self.regressors = [sample.column(n) for n in find_columns(frame, asked, "regression")]
+        refuse_reserved([column.name for column in self.regressors], self.roles, "a regression")
+        self.joined = list(dict.fromkeys([*grouped, *(column.name for column in self.regressors)]))
         self.stored = [
             name for each in named.values() for name in models.stored_columns(frame, each)
         ]
@@ -83,16 +118,44 @@ class Question:
             frozen = Pretrained.of(outcome_learner, frame, self.features, self.outcome)
             self.initial = [frozen.column(frame)]
         self.labelled = self._labelled_rows()
-        if self.outcome is not None and self.outcome.name not in non_answers:
+        if self.outcome is not None and self.outcome.name not in non_answers and time is None:
             self.suspects = self._only_events(self.outcome)
         self.threshold = _check_threshold(threshold, losses)
         if self.stored_loss is not None:
             stored = self.stored_loss
             self.metrics = stored_metrics(str(stored.name), stored.values, losses)
         elif self.outcome is not None:
-            judge = Judge(self.outcome, self.labelled, self.threshold, self.notes)
+            judge = Judge(self.outcome, self.labelled, self.threshold, self.notes, self._regressor)
             losses = losses or [default_loss(self.outcome, self.predictions)]
             self.metrics = judge.metrics(losses, self.predictions)
+
+    def _take_role(self, name: Any, role: str) -> pd.Series:
+        name = find_column(self.sample.frame, name, role)
+        if name in self.roles:
+            raise InputError(f'Column "{name}" is both {role} and {self.roles[name]}.')
+        self.roles[name] = role
+        return self.sample.frame[name]
+
+    def _regressor(self, name: Hashable) -> Column:
+        return self.sample.column(find_column(self.sample.frame, name, "regression"))
+
+    @cached_property
+    def censored(self) -> BoolArray:
+        return self.follow_up.censored if self.follow_up else np.zeros(len(self.sample), dtype=bool)
+
+    @cached_property
+    def has_outcome(self) -> BoolArray:
+        return ~np.isnan(self.outcome.values) if self.outcome else np.zeros(len(self.sample), bool)
+
+    @property
+    def is_recorded(self) -> BoolArray:
+        """The rows whose outcome was looked for, although it may be censored."""
+        return self.has_outcome | self.censored
+
+    @cached_property
+    def has_regressors(self) -> BoolArray:
+        known = [~np.isnan(column.values) for column in self.regressors]
+        return np.logical_and.reduce([np.ones(len(self.sample), dtype=bool), *known])
 
     def _read_outcome(
         self, outcome: Any, positive: Any, given: Sequence[Any], losses: Sequence[Any]
@@ -109,7 +172,6 @@ class Question:
             loss in ("error", "accuracy", "log_loss") for loss in losses
         )
         read = read_outcome(series, positive, classes, as_classes, self._non_answers.get(name))
-        self.notes += read.notes
         return read
 
     @property
@@ -161,9 +223,10 @@ class Question:
             self.notes.append(Note(Topic.TRAINING, text))
         if unfitted:
             columns = [sample.column(name) for name in self.features]
-            rows = models.training_half(sample, outcome, columns, seed)
+            rows = models.training_half(sample, outcome, self.is_recorded, columns, seed)
+            known = rows[self.has_outcome[rows]]
             for name in unfitted:
-                found[name] = models.train(name, named[name], sample, outcome, columns, rows, seed)
+                found[name] = models.train(name, named[name], sample, outcome, columns, known, seed)
             sample.set_aside(rows, f"used to train {listing(unfitted, 4)}")
         return [found[name] for name in named]
 
@@ -186,7 +249,7 @@ class Question:
 
     def _labelled_rows(self) -> BoolArray:
         needed = [part.values for part in (self.outcome, self.stored_loss) if part is not None]
-        labelled = np.ones(len(self.sample), dtype=bool)
+        labelled = self.has_regressors.copy()
         for values in (*needed, *(prediction.presence for prediction in self.predictions)):
             labelled &= ~np.isnan(values)
         if not labelled.any():
@@ -194,7 +257,9 @@ class Question:
         in_target = labelled & self.sample.in_target
         if in_target.any():
             self.sample.require_units(in_target, " with an outcome")
-        counts = zip(self.sample.names, self.sample.counts(~labelled), strict=True)
+        counts = zip(
+            self.sample.names, self.sample.counts(~labelled & ~self.is_recorded), strict=True
+        )
         lacking = [f"{count:,} in {name}" for name, count in counts if count]
         if lacking:
             text = (
@@ -205,9 +270,27 @@ class Question:
         return labelled
 
 
-def _check_threshold(threshold: Any, losses: Sequence[Any]) -> float:
-    if not isinstance(threshold, Real) or not np.isfinite(float(threshold)):
-        raise InputError(f"threshold must be a number; got {threshold!r}.")
-    if threshold != 0.5 and not any(loss in THRESHOLDED for loss in losses):
-        raise InputError(f"threshold applies only to the losses {listing(THRESHOLDED)}.")
-    return float(threshold)
+def _check_threshold(threshold: Any, losses: Sequence[Any]) -> float | tuple[float, ...]:
+    listed = as_list(threshold)
+    is_number = all(isinstance(each, Real) and np.isfinite(float(each)) for each in listed)
+    if not is_number or not 0 < len(listed) <= MAX_THRESHOLDS:
+        raise InputError(
+            f"threshold must be a number, or a list of up to {MAX_THRESHOLDS}; got {threshold!r}."
+        )
+    if listed != [0.5] and not any(loss in THRESHOLDED for loss in losses):
+        raise InputError(f"threshold applies only to the losses {listing(THRESHOLDED, 20)}.")
+    return (
+        float(listed[0])
+        if isinstance(threshold, Real)
+        else tuple(dict.fromkeys(map(float, listed)))
+    )
+
+
+def _read_chances(series: pd.Series) -> FloatArray:
+    chances = read_numbers(series, "label_probability")
+    if outside := np.count_nonzero((chances < 0) | (chances > 1)):
+        raise InputError(
+            f'label_probability: column "{series.name}" lies outside [0, 1] in {outside:,} rows. '
+            "Give each row's chance, not its weight."
+        )
+    return chances

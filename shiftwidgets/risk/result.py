@@ -12,13 +12,15 @@ import pandas as pd
 
 from ..crossfit.quantity import Metric
 from ..data.errors import InputError, check_choice, first_few, listing
-from ..data.groups import MIN_CELL, too_small, withheld_note
+from ..data.groups import MIN_CELL, OVERALL, Group, find_pair, too_small, withheld_note
 from ..data.notes import Note, Topic
 from ..result import Result
 from ..runtime.progress import Listener, ignore, listening
 from .analysis import Analysis, group_name
-from .followup import comparison, diagnostics, fragility, planning
+from .followup import comparison, curves, diagnostics, fragility, planning
 from .followup.backtest import backtest
+from .followup.between_targets import between_targets
+from .followup.recalibration import Recalibrated, class_labels, fit_line
 from .grid import Grid
 from .shift import PRESETS, TARGET_ONLY, Shift
 from .study import Study
@@ -44,6 +46,9 @@ class RiskResult(Result):
         Each grid's name and what it assumes, in words.
     outcome, models, losses, groups
         The names of what was estimated. `outcome` is None for a precomputed loss.
+    labels, ranked : list
+        The losses with their thresholds or terms, as in "recall at 0.2", which `loss` also takes;
+        and those of them that can rank models.
     sizes, labelled_sizes : dict
         The rows of each population, and those of them with a loss.
     left_out : dict
@@ -65,6 +70,14 @@ class RiskResult(Result):
         self.left_out = dict(sample.left_out)
         self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
         self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))
+        metrics = study.question.metrics
+        self.labels = list(dict.fromkeys(metric.label for metric in metrics))
+        self._details = [
+            d for d in ("threshold", "term") if any(vars(m)[d] is not None for m in metrics)
+        ]
+        self.ranked = list(
+            dict.fromkeys(m.label for m in metrics if m.model and m.higher_is_better is not None)
+        )
         outcome = None if study.question.stored_loss else study.question.outcome
         self.outcome = outcome and outcome.name
         self.groups = [group.name for group in study.question.groups]
@@ -110,7 +123,12 @@ class RiskResult(Result):
         return pd.DataFrame(rows)
 
     def _row(self, shift: str, metric: Metric, group: Any, **figures: Any) -> dict[str, Any]:
-        row = {"shift": shift, "model": metric.model, "loss": metric.name, **figures}
+        row: dict[str, Any] = {"shift": shift, "model": metric.model, "loss": metric.name}
+        if "threshold" in self._details:
+            row["threshold"] = math.nan if metric.threshold is None else metric.threshold
+        if "term" in self._details:
+            row["term"] = metric.term
+        row |= figures
         return {**row, "group": group_name(group)} if self.groups else row
 
     def _shift(self, shift: str | Shift | None) -> str:
@@ -144,12 +162,13 @@ class RiskResult(Result):
         found = [
             metric
             for metric in self._study.question.metrics
-            if (model is None or metric.model == str(model)) and loss in (None, metric.name)
+            if (model is None or metric.model == str(model))
+            and loss in (None, metric.name, metric.label)
         ]
         if not found:
             raise InputError(
                 f"There is no estimate for model={model!r}, loss={loss!r}. The models are "
-                f"{listing(self.models) or 'none'}, and the losses {listing(self.losses)}."
+                f"{listing(self.models) or 'none'}, and the losses {listing(self.labels)}."
             )
         return found
 
@@ -246,17 +265,106 @@ class RiskResult(Result):
             (first, second)
             for first in self._metrics(new)
             for second in self._metrics(old)
-            if first.name == second.name
+            if first.label == second.label
         ]
+        comparison.refuse_signed_ratios(self.analyses[self._shift(None)], self._metrics(new), ratio)
         rows = [
             self._row(
-                name, first, group, **comparison.compare(analysis, first, second, group, ratio)
+                name,
+                first,
+                group,
+                **comparison.compare(analysis, (first, group), (second, group), ratio),
             )
             for name, analysis in self.analyses.items()
             for first, second in pairs
-            for group in (None, *(g for g in self._study.question.groups if g.name in self.groups))
+            for group in self._groups.values()
         ]
         return pd.DataFrame(rows).drop(columns="model")
+
+    @property
+    def _groups(self) -> dict[str, Group | None]:
+        return {OVERALL: None} | {
+            g.name: g for g in self._study.question.groups if g.name in self.groups
+        }
+
+    def contrast(
+        self, *, group: Any = None, target: Any = None, ratio: bool = False
+    ) -> pd.DataFrame:
+        """The first of two groups minus, or divided by, the second, with the columns of `compare`.
+
+        Noise that the two share is counted once. "all" is the whole target.
+        """
+        if target is not None:
+            raise InputError("This result has one target. Pass estimate_risk a list of targets.")
+        pair = [self._groups[name] for name in find_pair(list(self._groups), group, "group")]
+        comparison.refuse_signed_ratios(self.analyses[self._shift(None)], self._metrics(), ratio)
+        rows = [
+            self._row(
+                name,
+                metric,
+                None,
+                **comparison.compare(analysis, (metric, pair[0]), (metric, pair[1]), ratio),
+            )
+            for name, analysis in self.analyses.items()
+            for metric in self._metrics()
+        ]
+        return pd.DataFrame(rows).drop(columns="group")
+
+    def against(self, other: RiskResult, ratio: bool = False) -> pd.DataFrame:
+        """This target minus, or divided by, another of the same table and question."""
+        comparison.refuse_signed_ratios(self.analyses[self._shift(None)], self._metrics(), ratio)
+        return pd.DataFrame(
+            self._row(name, metric, group, **figures)
+            for name, analysis in self.analyses.items()
+            if name in other.analyses
+            for (metric, group), figures in between_targets(analysis, other.analyses[name], ratio)
+            if group is None or (group.name in self.groups and group.name in other.groups)
+        )
+
+    def calibration_curve(
+        self, shift: Any = None, model: Any = None, points: int = 25
+    ) -> pd.DataFrame:
+        """The target's mean outcome as a smooth curve in the prediction, with a pointwise band."""
+        name = self._metrics(model)[0].model if model is not None else None
+        return curves.calibration_curve(self.analyses[self._shift(shift)], name, points)
+
+    def decision_curve(self, thresholds: Any = None, *, shift: Any = None) -> pd.DataFrame:
+        """The net benefit of each model, of treating all and of treating none, by threshold."""
+        return curves.decision_curve(self.analyses[self._shift(shift)], thresholds)
+
+    def recalibrate(
+        self, model: Any = None, *, slope: bool = True, shift: Any = None
+    ) -> Recalibrated:
+        """Fit a model's intercept, and its `slope` too, to the target under a grid.
+
+        Returns
+        -------
+        Recalibrated
+            With `predict_proba`, and a `table` of its risk out of fold.
+        """
+        analysis, old = (
+            self.analyses[self._shift(shift)],
+            None if model is None else self._metrics(model)[0].model,
+        )
+        judged = curves.judged_for(analysis, "recalibration", old)[0]
+        old, scorer = judged.prediction.name, judged.prediction.scorer
+        assert scorer is not None
+        intercept, factor, predictions = fit_line(analysis, judged, slope, self.seed)
+        new, grid = f"{old}, recalibrated", self.grid(shift).shift
+        both = RiskResult(self._study.with_rival(old, new, predictions), grid)
+        risks, change = (
+            table[table["shift"] == grid.name] for table in (both.table(), both.compare(new, old))
+        )
+        risks = risks[risks["model"].isin([old, new])].loc[:, :"ci_high"].reset_index(drop=True)
+        return Recalibrated(
+            old,
+            intercept,
+            factor,
+            change.reset_index(drop=True),
+            risks,
+            scorer,
+            class_labels(judged),
+        )
 
     def leaderboard(self, shift: Any = None, loss: str | None = None) -> pd.DataFrame:
         """The models from best to worst, with intervals that all hold at once.
@@ -267,7 +375,8 @@ class RiskResult(Result):
         judged = [metric for metric in self._metrics(None, loss) if metric.model]
         if not judged:
             raise InputError("A leaderboard needs models: pass model= with a list or dict.")
-        metrics = [metric for metric in judged if metric.name == judged[0].name]
+        first = next((metric for metric in judged if metric.label in self.ranked), judged[0])
+        metrics = [metric for metric in judged if metric.label == first.label]
         return comparison.leaderboard(self.analyses[self._shift(shift)], metrics)
 
     def cell_tests(

@@ -9,16 +9,23 @@ import pandas as pd
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_column
 from ..data.errors import InputError
-from ..data.labels import MAX_POPULATIONS, read_labels
+from ..data.labels import MAX_POPULATIONS, Labels, read_labels
 from ..data.survey import SurveyColumns, blank_rows, left_out_notes, on_one_scale, read_survey
 from ..data.table import find_column
 from ..inference.variance import Sampling
 
 MIN_TARGET_UNITS = 3
+WHOLE_TABLE = "the sample"
 
 
 class TooFewRows(InputError):
     """The target is too small for an interval."""
+
+
+def _populations(frame: pd.DataFrame, name: Hashable) -> Labels:
+    if name is None:
+        return Labels(None, np.zeros(len(frame), dtype=np.int32), (WHOLE_TABLE,), (WHOLE_TABLE,))
+    return read_labels(frame[name], MAX_POPULATIONS, "populations")
 
 
 class PooledSample:
@@ -31,20 +38,27 @@ class PooledSample:
     def __init__(
         self, frame: pd.DataFrame, population: Any, target: Any, columns: SurveyColumns
     ) -> None:
-        name = find_column(frame, population, "population")
-        self.roles = columns.roles(frame) | {name: "population"}
-        labels = read_labels(frame[name], MAX_POPULATIONS, "populations")
-        blank, unnamed = blank_rows(frame, labels.codes < 0), f'no "{name}"'
+        if (population is None) != (target is None):
+            raise InputError(
+                "Pass population=, the column that names each row's population, together with "
+                "target=. For a table of one population, pass neither."
+            )
+        self.is_single, self.roles = population is None, columns.roles(frame)
+        name = None if self.is_single else find_column(frame, population, "population")
+        self.roles |= {} if self.is_single else {name: "population"}
+        labels = _populations(frame, name)
+        suspects = frame.iloc[:, 0].isna().to_numpy() if self.is_single else labels.codes < 0
+        blank, unnamed = blank_rows(frame, suspects), f'no "{name}"'
         unusable = {"empty": blank, unnamed: (labels.codes < 0) & ~blank}
         self.survey = read_survey(frame, columns, unusable)
         # The index keeps each row's position in the user's table.
         self.frame, self.left_out = self.survey.frame, dict(self.survey.left_out)
         # Dropping rows may take a whole population with them.
-        self.labels = labels if self.frame is frame else read_labels(self.frame[name])
+        self.labels = labels if self.frame is frame else _populations(self.frame, name)
         self.notes = [*left_out_notes(self.left_out, serious=unnamed), *self.labels.notes]
         self.names = self.labels.names
         self.population: IntArray = self.labels.codes
-        self.target = self.labels.find(target, "target")
+        self.target = 0 if self.is_single else self.labels.find(target, "target")
         self.in_target: BoolArray = self.population == self.target
         self.sampling = self._sampling()
         self.require_units(self.in_target, "")

@@ -1,11 +1,13 @@
 """A table and a question, checked once and then estimated under any number of grids."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from ..crossfit.engine import Engine
 from ..crossfit.problem import Fitting, Layout, Learner, Problem
+from ..data.arrays import FloatArray
 from ..data.errors import InputError, ShiftError, check_count, check_fraction
 from ..data.missing import emptied, read_missing, vetted_like
 from ..data.notes import Note, Topic
@@ -21,7 +23,10 @@ from .analysis import Analysis
 from .events import FoldReporter
 from .grid import Grid, resolve, two_blocks
 from .layout import layout_of
-from .models import distinct_names
+from .metrics.catalogue import Judge, default_loss
+from .metrics.regression import Regression
+from .models import Prediction, distinct_names
+from .phases import Phases
 from .question import Question
 from .sample import PooledSample
 from .shift import TARGET_ONLY, Shift
@@ -42,8 +47,8 @@ class Study:
         self,
         data: Any,
         *,
-        population: Any,
-        target: Any,
+        population: Any = None,
+        target: Any = None,
         folds: Any = 5,
         repeats: int = 1,
         outcome_learner: Any = None,
@@ -109,7 +114,7 @@ class Study:
 
     def grids(self, shifts: Any) -> list[Grid]:
         """Target-only, where the target has labels, and then each of `shifts`."""
-        asked = as_list(shifts) or [None]
+        asked = as_list(shifts) or [TARGET_ONLY if self.sample.is_single else None]
         if len(asked) > MAX_SHIFTS:
             raise InputError(f"shift: at most {MAX_SHIFTS} grids fit in one call.")
         resolved = list(dict.fromkeys(resolve(self.question, shift) for shift in asked))
@@ -127,7 +132,7 @@ class Study:
         """Features first and nothing shared, given what the grids take to explain missingness."""
         question = self.question
         features: list[Hashable] = []
-        if not question.labelled[self.sample.in_target].all():
+        if not (question.labelled | question.is_recorded)[self.sample.in_target].all():
             for shift in shifts:
                 grid = Grid(question, shift)
                 blocks = [block for block in grid.blocks if not block.is_empty][:-1]
@@ -143,16 +148,24 @@ class Study:
         sample, analyses = self.sample, [self._analyses.get(key) for key in keys]
         # Every grid is checked before any is fitted.
         new = {at: self._layout(grid) for at, grid in enumerate(grids) if analyses[at] is None}
-        folded = [at for at, layout in new.items() if len(layout.members) > 1]
+        folded = [at for at, (layout, _) in new.items() if len(layout.members) > 1]
         steps = self.n_folds * self.repeats
-        for at, layout in new.items():
+        for at, (layout, phases) in new.items():
             done, total = steps * sum(other < at for other in folded), steps * len(folded)
             reporter = FoldReporter(progress, grids[at].shift.name, self.n_folds, done, total)
             baseline = analyses[0] if alone is not None and at else None
             engine = Engine(
-                Problem(layout, sample.sampling, self.fitting, sample.population, self.spread)
+                Problem(
+                    layout,
+                    sample.sampling,
+                    self.fitting,
+                    sample.population,
+                    self.spread,
+                    phases.reweighting(),
+                )
             )
             analyses[at] = Analysis(self.question, engine, self.level, baseline, reporter)
+            analyses[at].notes += list(dict.fromkeys(phases.notes))
             self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
@@ -168,6 +181,25 @@ class Study:
         arguments: dict[str, Any] = {**self._arguments, "random_state": self.seed, **changes}
         return Study(**arguments)
 
+    def with_rival(self, old: str, new: str, predictions: FloatArray) -> "Study":
+        """The same rows and fits, to judge model `old` beside other predictions of it."""
+        rival, question = copy(self), copy(self.question)
+        assert question.outcome is not None
+        original = next(each for each in question.predictions if each.name == old)
+        # Its values follow from the old model's, so the fits need not see them.
+        judged = [original, Prediction(new, "value", predictions)]
+        judge = Judge(
+            question.outcome, question.labelled, question.threshold, [], self.sample.column
+        )
+        proper = default_loss(question.outcome, judged)
+        asked = [loss for loss in as_list(self._arguments.get("loss")) if loss != proper]
+        metrics = judge.metrics(
+            [proper, *(x for x in asked if not isinstance(x, Regression))], judged
+        )
+        question.metrics, question.groups = [metric for metric in metrics if metric.model], []
+        rival.question, rival._analyses = question, Cache()
+        return rival
+
     def _site_columns(self, grid: Grid) -> list[Hashable]:
         """The features that would hide the spread between this grid's sources."""
         sample = self.sample
@@ -177,7 +209,7 @@ class Study:
             name
             for b in grid.blocks
             for name in grid.features_of(b)
-            if name not in self.question.by
+            if name not in self.question.joined
         ]
         for name in set(names) - self._names_sites.keys():
             self._names_sites[name] = names_sites(
@@ -185,15 +217,15 @@ class Study:
             )
         return [name for name in names if self._names_sites[name]]
 
-    def _layout(self, grid: Grid) -> Layout:
-        layout = layout_of(grid, self._site_columns(grid))
-        target = self.sample.in_target
-        if grid.shift.name != TARGET_ONLY or not self.question.labelled[target].all():
-            return layout
+    def _layout(self, grid: Grid) -> tuple[Layout, Phases]:
+        layout, phases = layout_of(grid, self._site_columns(grid))
+        target = layout.in_target
+        if grid.shift.name != TARGET_ONLY or not layout.labelled[target].all():
+            return layout, phases
         # With complete outcomes the regressions cancel, and the estimate is the plain mean.
         outcome_block = None if layout.outcome_block is None else 0
         one_block: dict[str, Any] = {"names": ("all",), "columns": ((),), "members": (target,)}
-        return replace(layout, **one_block, outcome_block=outcome_block, derives=False)
+        return replace(layout, **one_block, outcome_block=outcome_block, derives=False), phases
 
     def _size_of(self, analysis: Analysis) -> int:
         losses = sum(len(quantity.losses) for quantity in analysis.quantities.values())

@@ -2,17 +2,35 @@
 
 import math
 
-from ..crossfit.quantity import Metric
+import pandas as pd
+
+from ..crossfit.quantity import Metric, loss_label
 from ..data import numbers
+from ..data.text import TRUTH, label_key
 from ..learning.misfit import MISFIT_SENTENCE
 from .analysis import Analysis, Reading, describe
 from .followup.planning import equivalent_rows
 
 
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
+    """A result's table with any threshold or term written into `loss`."""
+    if "threshold" not in table and "term" not in table:
+        return table
+    parts = table.reindex(columns=["loss", "threshold", "term"]).itertuples(index=False)
+    return table.assign(loss=[loss_label(*row) for row in parts])
+
+
 def subject_of(analysis: Analysis, metric: Metric) -> str:
     question, what = analysis.question, describe((metric, None))
     if not metric.model and question.outcome is not None and question.stored_loss is None:
-        what += f" of {question.outcome.name}"
+        what += (
+            f" {'of' if metric.term is None else 'in the regression of'} {question.outcome.name}"
+        )
+    if question.follow_up is not None and question.outcome is not None:
+        event = (question.outcome.words or question.outcome.classes)[-1]
+        named = question.outcome.name if label_key(event) in TRUTH or event.isdecimal() else event
+        what = f"risk of {named}" if metric.name == "mean" else what
+        what += f" by time {question.follow_up.horizon:g}"
     return what
 
 
@@ -26,6 +44,7 @@ def summary_of(analysis: Analysis, metric: Metric) -> str:
         return numbers.with_interval(of.estimate, of.ci_low, of.ci_high, analysis.level)
 
     opening = "If the assumption is true" if analysis.shares_rows else "From its own rows alone"
+    opening = "Over all its rows" if analysis.question.sample.is_single else opening
     if reading.exact and reading.sites:
         cause = "as much as the sources do" if analysis.fit.problem.spread is None else "as stated"
         opening = f"If sites differ {cause} (SD {numbers.number(reading.sites.spread)})"

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...data.arrays import FloatArray
 from ...data.errors import InputError, check_fraction, listing
+from ...data.groups import parts_of
 from ...data.missing import emptied, read_missing
 from ...data.notes import Note, Topic, warn_of
 from ...data.outcome import event_note
@@ -31,7 +32,7 @@ from ..outcome.sums import TargetSums, sum_target
 from ..result import MeanResult
 from ..source import Description, read_source
 from ..source_fits import SourceFits
-from ..target import named_targets, read_features, read_target, without_table_labels
+from ..target import By, named_targets, read_features, read_target, without_table_labels
 from ..target_result import Finding, target_result
 from .file import read_file, write_file
 from .partitions import sum_table
@@ -202,16 +203,17 @@ class Adapter:
         warn_of(note for each in found.values() for note in each.notes)
         return MeanResult(contents.source, found, level, contents.seed, self._notes)
 
-    def _positions(self, by: Any) -> tuple[int, ...]:
+    def _positions(self, by: Any) -> By:
         fields = self._fitted.source.fields if by is not None else ()
         keys = [label_key(field.name) for field in fields]
-        for name in as_list(by):
-            if label_key(name) not in keys:
-                raise InputError(
-                    f'by: the adapter was not fitted on "{name}", so it cannot tell those groups '
-                    f"apart. Group by one of {listing(self.features, 20)}, or fit with that column."
-                )
-        return tuple(dict.fromkeys(keys.index(label_key(name)) for name in as_list(by)))
+        entries = [parts_of(entry, [field.name for field in fields]) for entry in as_list(by)]
+        for name in (name for entry in entries for name in entry if label_key(name) not in keys):
+            raise InputError(
+                f'by: the adapter was not fitted on "{name}", so it cannot tell those groups '
+                f"apart. Group by one of {listing(self.features, 20)}, or fit with that column."
+            )
+        places = (dict.fromkeys(keys.index(label_key(name)) for name in entry) for entry in entries)
+        return list(dict.fromkeys(map(tuple, places)))
 
     def predict(self, table: Any) -> FloatArray:
         """Each row's multicalibrated mean outcome."""
@@ -267,8 +269,6 @@ def _with_missing(source: Description, missing: Any) -> Description:
     return replace(source, non_answers={**source.non_answers, **joined})
 
 
-def _sum(
-    contents: Contents, by: tuple[int, ...], design: SurveyColumns, name: Any, table: Any
-) -> TargetSums:
+def _sum(contents: Contents, by: By, design: SurveyColumns, name: Any, table: Any) -> TargetSums:
     target = read_target(table, name, contents.source, by, design)
     return sum_target(target, contents.source, contents.support, contents.model)

@@ -18,12 +18,16 @@ from .closing_audit import ClosingAudit, slope_of
 
 
 class SourceError(NamedTuple):
-    """The variance that the source causes, its effective rows, and two findings of the audit."""
+    """The variance that the source causes, its effective rows, and two findings of the audit.
+
+    The product of the two `factors` is that variance, chance levels aside.
+    """
 
     variance: float
     rows: float
     correction: float
     misfit: float
+    factors: tuple[FloatArray, FloatArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +83,21 @@ class OutcomeModel:
         ends = np.cumsum([1, 1, audit.terms.width, *sizes])
         (correction,), (own,), means, *cells = np.split(totals / weight, ends[:-1])
         slope = means[0]
-        # Rows that fall in a level by chance are already in the target's part of the variance.
-        by_level = -own / weight
+        left, right = [means], [audit.covariance @ means]
         for table, shares in zip(audit.tables, cells, strict=False):
-            by_level += table.variance(shares, slope)
-        variance = float(means @ audit.covariance @ means + max(by_level, 0))
+            moves, explained = table.moves(shares, slope)
+            left += [moves, explained]
+            right += [moves, -explained]
+        by_terms, *by_level = (a @ b for a, b in zip(left, right, strict=True))
+        # Rows that fall in a level by chance are already in the target's part of the variance.
+        variance = float(by_terms + max(sum(by_level) - own / weight, 0))
         checked = zip(audit.checks, cells[len(audit.tables) :], strict=True)
         rows = min(target.effective_rows, target.n_units), audit.df
         misfit = largest(check.bias(shares, *rows) for check, shares in checked)
-        return SourceError(variance, audit.noise * slope / variance, float(correction), misfit)
+        factors = np.concatenate(left), np.concatenate(right)
+        return SourceError(
+            variance, audit.noise * slope / variance, float(correction), misfit, factors
+        )
 
 
 def _by_cell(weights: FloatArray, slots: IntArray, size: int) -> FloatArray:

@@ -18,7 +18,7 @@ from ...inference.overlap import Caution, Trouble, Uncovered
 from ...inference.sums import MeanSums, mean_sums
 from ...learning.support import Support
 from ..source import Description
-from ..target import EVERYONE, Target
+from ..target import EVERYONE, GroupKey, Target
 from .model import OutcomeModel
 
 
@@ -62,7 +62,7 @@ class GroupSums:
 class TargetSums:
     """The sums of each group that has rows, by the group's key."""
 
-    groups: Mapping[tuple[int, str], GroupSums]
+    groups: Mapping[GroupKey, GroupSums]
     unknown: Mapping[int, tuple[str, ...]]
     left_out: Counter[str]
     notes: tuple[Note, ...]

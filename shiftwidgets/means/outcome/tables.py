@@ -33,10 +33,13 @@ class LevelTable:
     shares: FloatArray
     explained: FloatArray
 
-    def variance(self, shares: FloatArray, slope: float) -> float:
-        """Of the mean correction in a target with these slopes by level, and in all."""
+    def moves(self, shares: FloatArray, slope: float) -> tuple[FloatArray, FloatArray]:
+        """For a target's slopes by level, and in all: the mean correction's noise, in two parts.
+
+        Its variance is the first's sum of squares less the second's.
+        """
         moves = (shares - self.shares * slope / self.shares.sum()) * np.sqrt(self.variances)
-        return float(moves @ moves - np.sum((self.explained @ moves) ** 2))
+        return moves, self.explained @ moves
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:
     strength = np.abs(model.coef[: len(owner)]) * linear.std(axis=1)
     leading = (1 + np.argsort(-strength[1:], kind="stable")[:_LEADING]).tolist()
     grouping = np.flatnonzero(np.isin(owner, by))[:_GROUP_ROWS].tolist()
-    pairs = {*combinations(leading, 2), *((a, b) for a in grouping for b in leading)}
+    pairs = {*combinations(leading, 2), *((a, b) for a in grouping for b in (*leading, *grouping))}
     distinct = sorted({(min(a, b), max(a, b)) for a, b in pairs if owner[a] != owner[b]})
     bent = [
         row

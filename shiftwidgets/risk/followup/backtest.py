@@ -56,7 +56,7 @@ def _trial(
     sample, question = study.sample, study.question
     answers = [part.name for part in (question.outcome, question.stored_loss) if part]
     is_own = sample.labels.codes == sample.names.index(source)
-    judged, frame = is_own & question.labelled, sample.frame
+    judged, frame = is_own & (question.labelled | question.is_recorded), sample.frame
     if hides:
         given = frame.copy(deep=False)
         given[answers] = frame[answers].mask(pd.Series(is_own, frame.index), axis=0)

@@ -1,4 +1,4 @@
-"""Which model is better: paired contrasts and a leaderboard."""
+"""Paired contrasts of models and of groups, and a leaderboard."""
 
 import math
 from collections.abc import Sequence
@@ -10,18 +10,15 @@ import pandas as pd
 
 from ...crossfit.quantity import Metric
 from ...data.errors import InputError
-from ...data.groups import Group
 from ...inference.multiplicity import pointwise_level
-from ..analysis import Analysis, Reading
+from ..analysis import Analysis, Key, Reading
 
 
-def compare(
-    analysis: Analysis, first: Metric, second: Metric, group: Group | None, ratio: bool
-) -> dict[str, float]:
-    pair = analysis.quantities[first, group], analysis.quantities[second, group]
-    if ratio and min(quantity.bounds[0] for quantity in pair) < 0:
-        raise InputError(f'"{first.name}" can be negative, so a ratio has no meaning.')
-    reading = analysis.read_contrast((first, group), (second, group), ratio)
+def compare(analysis: Analysis, first: Key, second: Key, ratio: bool) -> dict[str, float]:
+    """A ratio of something that can be negative is empty."""
+    if ratio and min(analysis.quantities[key].bounds[0] for key in (first, second)) < 0:
+        return Reading(math.nan).figures | {"p_value": math.nan}
+    reading = analysis.read_contrast(first, second, ratio)
     scale = math.exp if ratio else float
     value = scale(reading.estimate)
     low, high = (
@@ -32,7 +29,16 @@ def compare(
     return figures | {"p_value": reading.uncertainty.p_value() if reading.uncertainty else math.nan}
 
 
+def refuse_signed_ratios(analysis: Analysis, metrics: Sequence[Metric], ratio: bool) -> None:
+    if ratio and all(analysis.quantities[metric, None].bounds[0] < 0 for metric in metrics):
+        raise InputError(f'"{metrics[0].name}" can be negative, so a ratio has no meaning.')
+
+
 def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
+    if metrics[0].higher_is_better is None:
+        raise InputError(
+            f'Neither end of "{metrics[0].name}" is better, so it ranks no models. Use compare.'
+        )
     sign = -1 if metrics[0].higher_is_better else 1
     metrics = [m for m in metrics if analysis.readings[m, None].uncertainty is not None]
     if not metrics:
@@ -70,7 +76,7 @@ def leaderboard(analysis: Analysis, metrics: Sequence[Metric]) -> pd.DataFrame:
         {
             "rank": np.arange(1, len(metrics) + 1),
             "model": [metric.model for metric in metrics],
-            "loss": metrics[0].name,
+            "loss": metrics[0].label,
             **pd.DataFrame(reading.figures for reading in readings),
             "gap": values - values[0],
             "gap_low": [gap.ci_low for gap in gaps],

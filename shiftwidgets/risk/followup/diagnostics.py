@@ -10,6 +10,7 @@ from ...crossfit.quantity import Loss, Metric, outcome_mean, ratio_of, zero_miss
 from ...data.errors import InputError, check_count
 from ...inference.multiplicity import holm
 from ..analysis import Analysis, Reading
+from .curves import judged_for
 
 _WEIGHT_BINS = 24
 # In median distances; for normal deviations, about 1.7 standard deviations.
@@ -75,11 +76,8 @@ def weight_bins(analysis: Analysis) -> pd.DataFrame:
 
 def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: int) -> pd.DataFrame:
     question = analysis.question
-    outcome = question.outcome
-    scored = [p for p in question.predictions if p.kind == "value" and model in (None, p.name)]
-    if not scored or outcome is None:
-        raise InputError("A calibration curve needs a model that predicts a number or probability.")
-    scores = scored[0].values
+    judged = judged_for(analysis, "calibration curve", model)[0]
+    outcome, scores = judged.outcome, judged.prediction.values
     # Bins hold equal shares of the target; its scores alone say where, without its outcomes.
     known = analysis.fit.in_target & ~np.isnan(scores)
     shares = np.arange(1, check_count("bins", bins, 1, 50)) / bins
@@ -113,6 +111,8 @@ def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: i
         observed = reading.estimate, reading.se, reading.ci_low, reading.ci_high
         alone = base.read(quantity) if base else Reading(np.nan)
         own = alone.estimate, alone.ci_low, alone.ci_high
-        rows.append((scored[0].name, weights @ inside / weights.sum(), predicted, *observed, *own))
+        rows.append(
+            (judged.prediction.name, weights @ inside / weights.sum(), predicted, *observed, *own)
+        )
     columns = ["model", "share", "predicted", "observed", "se", "ci_low", "ci_high"]
     return pd.DataFrame(rows, columns=[*columns, "own", "own_low", "own_high"])

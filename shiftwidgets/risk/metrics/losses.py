@@ -13,8 +13,8 @@ from ...data.errors import InputError
 from ...data.notes import Note, Topic
 from ...data.outcome import Outcome, evident_bounds
 from ..models import Prediction
+from .judged import Judged
 
-MEAN_LOSSES = ("squared_error", "brier", "absolute_error", "log_loss", "error", "accuracy")
 LOG_LOSS_CLIP = 1e-15
 _UNIT, _POSITIVE = (0.0, 1.0), (0.0, math.inf)
 
@@ -28,42 +28,12 @@ def stored_loss(values: FloatArray) -> Quantity:
     return mean_of(Loss(filled, is_indicator=_is_indicator(filled)), evident_bounds(values))
 
 
-def decisions(prediction: Prediction, threshold: float) -> FloatArray:
-    """1 where a binary model calls the event."""
-    if prediction.kind == "label":
-        return zero_missing(prediction.values)
-    if threshold == 0.5 and not prediction.is_probability:
-        raise InputError(
-            f"{_out_of_range(prediction)} Rescale it, or give the cut-off as threshold=."
-        )
-    return (prediction.values >= threshold).astype(float)
-
-
-def _out_of_range(prediction: Prediction) -> str:
-    low, high = np.nanmin(prediction.values), np.nanmax(prediction.values)
-    return f'model "{prediction.name}" runs from {low:g} to {high:g}, outside [0, 1].'
-
-
-def _mismatch(name: str, prediction: Prediction, outcome: Outcome) -> InputError:
-    gives = {
-        "value": "one number a row",
-        "label": "class labels",
-        "interval": "intervals",
-        "classes": "class probabilities",
-    }[prediction.kind]
-    return InputError(
-        f'loss "{name}" cannot judge model "{prediction.name}", which gives {gives}, on the '
-        f'{outcome.kind} outcome "{outcome.name}". Pick another loss.'
-    )
-
-
-def named_loss(
-    name: str, prediction: Prediction, outcome: Outcome, threshold: float, notes: list[Note]
-) -> Quantity:
+def named_loss(name: str, judged: Judged) -> Quantity:
+    prediction, outcome, notes = judged.prediction, judged.outcome, judged.notes
     if (name == "miscoverage") != (prediction.kind == "interval"):
-        raise _mismatch(name, prediction, outcome)
+        raise judged.mismatch()
     if outcome.kind == "binary":
-        return _binary_loss(name, prediction, outcome, threshold, notes)
+        return _binary_loss(name, judged)
     y, values = outcome.values, prediction.values
     if name == "miscoverage":
         missed = (y < values[:, 0]) | (y > values[:, 1])
@@ -73,10 +43,10 @@ def named_loss(
         loss = Loss(np.abs(errors)) if name == "absolute_error" else Loss(errors**2, root=errors)
         return mean_of(loss, _POSITIVE)
     if outcome.kind == "multiclass" and name in ("error", "accuracy"):
-        right = y == (values if prediction.likeliest is None else prediction.likeliest)
+        right = y == judged.likeliest
         return mean_of(Loss((right == (name == "accuracy")) * 1.0, is_indicator=True), _UNIT)
     if prediction.kind != "classes" or name == "absolute_error":
-        raise _mismatch(name, prediction, outcome)
+        raise judged.mismatch()
     of_truth = zero_missing(values[np.arange(len(y)), zero_missing(y).astype(int)])
     if name == "log_loss":
         _note_clipping(of_truth[~np.isnan(y + prediction.presence)], prediction, notes)
@@ -99,25 +69,18 @@ def _note_clipping(probabilities: FloatArray, prediction: Prediction, notes: lis
         notes.append(Note(Topic.CLIPPING, text, serious=True))
 
 
-def _binary_loss(
-    name: str, prediction: Prediction, outcome: Outcome, threshold: float, notes: list[Note]
-) -> Quantity:
-    y, p = outcome.values, prediction.values
+def _binary_loss(name: str, judged: Judged) -> Quantity:
+    prediction, notes, y = judged.prediction, judged.notes, judged.event
+    p = judged.means if name in ("brier", "log_loss") else prediction.values
     if name in ("error", "accuracy"):
-        called = decisions(prediction, threshold)
+        called = judged.calls
         if_not = called if name == "error" else 1 - called
         return mean_of(replace(Loss.of_event(y, if_not, 1 - if_not), is_indicator=True), _UNIT)
     if not prediction.is_probability:
-        if name in ("brier", "log_loss"):
-            raise InputError(f'{_out_of_range(prediction)} Loss "{name}" needs probabilities.')
-        notes.append(Note(Topic.MODEL, f"The {_out_of_range(prediction)}", serious=True))
+        notes.append(Note(Topic.MODEL, f"The {judged.out_of_range}", serious=True))
     if name == "log_loss":
-        if prediction.kind == "label":
-            raise _mismatch(name, prediction, outcome)
         _note_clipping(np.minimum(p, 1 - p), prediction, notes)
         return mean_of(Loss.of_event(y, _surprise(1 - p), _surprise(p)), _POSITIVE)
-    if prediction.kind == "label" and name == "brier":
-        raise _mismatch(name, prediction, outcome)
     power = 1 if name == "absolute_error" else 2
     loss = Loss.of_event(y, np.abs(p) ** power, np.abs(1 - p) ** power)
     return mean_of(loss, _UNIT if prediction.is_probability else _POSITIVE)

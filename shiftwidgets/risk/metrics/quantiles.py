@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ...crossfit.quantity import Loss, Quantity
+from ...crossfit.quantity import Loss, Quantity, undefined
 from ...data.arrays import FloatArray
 from ...data.errors import check_fraction
 from ...inference.intervals import Uncertainty
@@ -51,7 +51,7 @@ def quantile_of(
     """The pilot's distribution function, corrected at a few thresholds and inverted."""
     support, ranks = np.unique(values[pilot > 0], return_inverse=True)
     if not len(support):
-        return Quantity((Loss.constant(len(values)),), lambda _: (np.nan, np.zeros(1)), bounds)
+        return undefined(len(values), bounds)
     first_guess = np.bincount(ranks, pilot[pilot > 0]).cumsum() / pilot.sum()
     spread = np.sqrt(q * (1 - q))
     last = len(support) - 1
