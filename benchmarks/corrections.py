@@ -33,6 +33,8 @@ SWITCHES: dict[str, tuple[str, Any]] = {
     "wide prior on predictions": ("learning.glm.model.favoured_rows", lambda *_: []),
     "bias of approximate weights": _NO_WIDENING,
     "bias of in-sample residuals": _NO_WIDENING,
+    "leverage of a coefficient": ("risk.metrics.equation.leverage_of", lambda *_: 0.0),
+    "constant chance of a label": ("crossfit.nuisance.LEAST_DEVIANCE", -np.inf),
     "closing check": ("learning.misfit.beyond_noise", lambda *_: 0.0),
     "loose level corrections": ("means.outcome.tables.LEVEL_LOOSENESS", 1.0),
     "penalty for a small target": (
@@ -71,6 +73,27 @@ def awkward_mean(name: str, method: str, draws: int) -> dict[str, float]:
     return _coverage([table[["ci_low", "ci_high"]] for table in found], people.truth)
 
 
+def skewed_regressor(draws: int) -> dict[str, float]:
+    limits = []
+    for rng in map(np.random.default_rng, range(draws)):
+        x = rng.lognormal(size=150)
+        table = pd.DataFrame({"x": x, "y": x + np.sqrt(x) * rng.normal(size=150)})
+        found = sw.estimate_risk(table, outcome="y", loss=sw.regression("x"), missing=[]).table()
+        limits.append(found.loc[0, ["ci_low", "ci_high"]])
+    return _coverage(limits, 1.0)
+
+
+def random_labels(draws: int) -> dict[str, float]:
+    limits = []
+    for rng in map(np.random.default_rng, range(draws)):
+        x = rng.normal(size=(1000, 5))
+        table = pd.DataFrame(x).assign(
+            y=np.where(np.arange(1000) < 50, x[:, 0] + rng.normal(size=1000), np.nan)
+        )
+        limits.append(sw.estimate_risk(table, outcome="y").table()[["ci_low", "ci_high"]])
+    return _coverage(limits, 0.0)
+
+
 def memorising_model(draws: int) -> dict[str, float]:
     """The nearest neighbour has no residual on its own rows, and flattens the trend."""
     limits = []
@@ -96,6 +119,8 @@ TRIALS: list[tuple[str, Callable[[int], dict[str, float]]]] = [
     ("wide prior on predictions", partial(risk, "covariate rare 50 strong 50")),
     ("bias of approximate weights", partial(mean, "kernel", 8)),
     ("bias of in-sample residuals", memorising_model),
+    ("leverage of a coefficient", skewed_regressor),
+    ("constant chance of a label", random_labels),
     ("closing check", partial(awkward_mean, "night shifts", "ipsw")),
     ("loose level corrections", partial(awkward_mean, "postcodes, 250", "mcboost")),
     ("penalty for a small target", partial(mean, "chen_li_wu", 0)),

@@ -14,7 +14,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy import special
 from timing import show
 
 import shiftwidgets as sw
@@ -45,7 +45,7 @@ _PAIR = "grade=high", "grade=low"
 
 def table(setting: str, sizes: dict[str, int], rng: np.random.Generator) -> pd.DataFrame:
     data = pd.concat([draw(site, n, rng) for site, n in sizes.items()], ignore_index=True)
-    noise, lean = rng.normal(size=len(data)), logit(data.risk.clip(0.01, 0.99))
+    noise, lean = rng.normal(size=len(data)), special.logit(data.risk.clip(0.01, 0.99))
     if setting == "number":
         return data.assign(y=6 + lean / 1.5 + noise * np.exp(lean / 8), risk=6.2 + lean)
     if setting == "classes":
@@ -116,14 +116,14 @@ def against_ppi(draws: int) -> None:
     from ppi_py import ppi_logistic_ci
 
     rows = []
-    proxies = {"calibrated": lambda link: link, "miscalibrated": lambda link: 2.5 * link + 3}
+    proxies = {"calibrated": lambda link: link, "miscalibrated": lambda link: 2 * link + 8}
     for (name, bend), labels in ((item, n) for item in proxies.items() for n in (100, 300)):
         widths, covers = [], []
         rng = np.random.default_rng(0)
         x, hidden = rng.normal(size=(2, 500_000)), rng.normal(size=500_000)
-        link = x[0] - x[1] / 2 + 2.5 * hidden - 0.5
-        people = pd.DataFrame({"a": x[0], "b": x[1], "proxy": expit(bend(link))})
-        people["y"] = 1.0 * (rng.random(len(link)) < expit(link))
+        link = x[0] - x[1] / 2 + 4 * hidden - 0.5
+        people = pd.DataFrame({"a": x[0], "b": x[1], "proxy": special.expit(bend(link))})
+        people["y"] = 1.0 * (rng.random(len(link)) < special.expit(link))
         arguments = {
             "outcome": "y",
             "loss": sw.regression(["a", "b"]),

@@ -23,7 +23,7 @@ _STUDY: dict[str, dict[str, Any]] = {
     "--features": {**_MANY, "help": "the feature columns"},
     "--positive": {"metavar": "LABEL", "help": "the outcome's event label"},
     "--missing": {"nargs": "*", "metavar": "VALUE", "help": "the outcome's values for no answer"},
-    "--by": {**_MANY, "help": "columns that define subgroups"},
+    "--by": {**_MANY, "help": "columns that define subgroups; a*b crosses two"},
     "--spread": {"type": float, "metavar": "SD", "help": "how far sites differ; 0 if not at all"},
     "--cluster": {**_COLUMN, "help": "cluster ids"},
     "--strata": {**_COLUMN, "help": "sampling strata"},
@@ -47,7 +47,11 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
             "--shift": {**_MANY, "help": "a preset such as covariate, or a variable with a Shift"},
             "--loss-column": {**_COLUMN, "help": "a precomputed loss, in place of model and loss"},
             "--weights": {**_COLUMN, "help": "row weights"},
-            "--threshold": {"type": float, "metavar": "P", "help": "the decision threshold"},
+            "--threshold": {"type": float, "nargs": "+", "metavar": "P", "help": "one or several"},
+            "--time": {**_COLUMN, "help": "follow-up times, for an outcome that is censored"},
+            "--horizon": {"type": float, "metavar": "T", "help": "the time by which risk counts"},
+            "--censored": {"nargs": "*", "metavar": "LABEL", "help": "the labels for censoring"},
+            "--label-probability": {**_COLUMN, "help": "each row's chance of being measured"},
             "--repeats": {"type": int, "metavar": "N", "help": "repeats of the cross-fitting"},
             **_STUDY,
         },
@@ -87,10 +91,11 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     ),
 }
 _COLUMN_FLAGS = "population outcome features by cluster strata weights loss_column source_weights"
-_COLUMN_FLAGS += " sites"
+_COLUMN_FLAGS += " sites time label_probability"
 _VARIABLE_FLAGS = "loss shift auditor outcome_learner propensity_learner"
 # These keep our meaning even where a user has imported, say, scikit-learn's `log_loss`.
 _OUR_WORDS = "log_loss auc mean error accuracy precision recall specificity f1 brier ridge label"
+_OUR_WORDS += " rmse r2 npv ppv sensitivity net_benefit"
 
 
 class _HelpShown(Exception):
@@ -210,8 +215,8 @@ class ShiftMagics(Magics):
             if flag == "folds":
                 return int(word) if word.isdecimal() else columns.get(word, word)
             variable = self._variables.get(word)
-            is_object = (
-                callable(variable) or hasattr(variable, "fit") or hasattr(variable, "blocks")
+            is_object = callable(variable) or any(
+                hasattr(variable, x) for x in ("predict", "fit", "blocks", "q", "__name__")
             )
             if flag in _VARIABLE_FLAGS.split() and word in _OUR_WORDS.split():
                 return word
@@ -219,7 +224,9 @@ class ShiftMagics(Magics):
 
         resolved = {}
         for flag, given in flags.items():
-            if isinstance(given, list):
+            if flag == "threshold":
+                resolved[flag] = given if given[1:] else given[0]
+            elif isinstance(given, list):
                 words = [
                     w for text in given for w in ([text] if text in columns else text.split(","))
                 ]

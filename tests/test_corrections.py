@@ -114,6 +114,23 @@ def small_levels_are_balanced():
     return found.estimate[0] == pytest.approx(expected, abs=0.006)
 
 
+def a_linear_coefficient_has_the_jackknifes_variance():
+    rng = np.random.default_rng(0)
+    x, y = rng.lognormal(size=60), rng.normal(size=60)
+    slopes = [np.polyfit(np.delete(x, row), np.delete(y, row), 1)[0] for row in range(60)]
+    found = sw.estimate_risk(pd.DataFrame({"x": x, "y": y}), outcome="y", loss=sw.regression("x"))
+    return found.table().se[0] == pytest.approx(np.std(slopes) * np.sqrt(59), rel=0.03)
+
+
+def random_labels_mostly_weigh_the_same():
+    kinds = []
+    for rng in map(np.random.default_rng, range(5)):
+        table = pd.DataFrame(rng.normal(size=(1000, 5))).assign(y=rng.normal(size=1000))
+        table.loc[50:, "y"] = np.nan
+        kinds.append(sw.estimate_risk(table, outcome="y").weights()[:50].nunique())
+    return np.median(kinds) <= 5
+
+
 def a_memorising_model_is_covered():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 8))
@@ -144,6 +161,8 @@ CHECKS = {
     "wide prior on predictions": a_prediction_is_hardly_shrunk,
     "bias of approximate weights": a_coarse_weighting_covers_the_mean_that_it_approximates,
     "bias of in-sample residuals": a_memorising_model_is_covered,
+    "leverage of a coefficient": a_linear_coefficient_has_the_jackknifes_variance,
+    "constant chance of a label": random_labels_mostly_weigh_the_same,
     "closing check": weights_that_miss_the_hours_still_cover,
     "loose level corrections": small_levels_are_balanced,
     "penalty for a small target": a_small_target_keeps_its_precision,

@@ -12,15 +12,26 @@ from ..data import numbers
 from ..data.errors import InputError
 from ..data.groups import OVERALL
 from ..risk.events import FoldDone
+from ..risk.metrics.regression import INTERCEPT
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
+from ..risk.wording import labelled
+from . import curves, sites
 from . import risk_questions as questions
-from . import sites
 from .figure import Figure
 from .forest import forest
 from .marks import amounts, words
 from .style import BLUE, GREY, LINE, MUTED, ORANGE, VERMILION
 from .tried import lines_of
+
+_FEW_THRESHOLDS, _MOST_FIGURES = 3, 24
+# The dashed line marks no effect, or perfect calibration.
+_NEUTRAL = {
+    "coefficient": 0.0,
+    "calibration_intercept": 0.0,
+    "calibration_slope": 1.0,
+    "observed_expected": 1.0,
+}
 
 
 def estimates(result: RiskResult) -> list[Figure]:
@@ -29,32 +40,63 @@ def estimates(result: RiskResult) -> list[Figure]:
 
 
 def forests(result: RiskResult, lines: pd.DataFrame) -> list[Figure]:
-    return [_forest(result, lines[lines["loss"] == loss], loss) for loss in result.losses]
+    return [
+        figure
+        for loss in result.losses
+        for figure in _of_loss(result, lines[lines["loss"] == loss], loss)
+    ]
 
 
-def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
+def _of_loss(result: RiskResult, lines: pd.DataFrame, loss: str) -> list[Figure]:
+    """Many thresholds make a curve. An intercept is on a scale of its own."""
+    if lines["model"].nunique() > 1:
+        lines = _prefixed(lines, lines["model"])
+    if "term" in lines and lines["term"].notna().any():
+        parts = lines.groupby(lines["term"] == INTERCEPT)
+        return [
+            _forest(result, _prefixed(part, part["term"]), "coefficient" if not last else INTERCEPT)
+            for last, part in parts
+        ]
+    if "threshold" not in lines or lines["threshold"].isna().all():
+        return [_forest(result, lines, loss)]
+    if lines["threshold"].nunique() <= _FEW_THRESHOLDS:
+        return [_forest(result, _prefixed(lines, lines["threshold"].map("at {:g}".format)), loss)]
+    shown = lines[lines["role"] != "other"].rename(columns={"label": "series"})
+    return [curves.by_threshold(shown, _title(result, shown, loss), questions.spoken(loss))]
+
+
+def _prefixed(lines: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+    order = np.argsort(pd.factorize(keys)[0], kind="stable")
+    return lines.assign(label=keys + " · " + lines["label"]).iloc[order]
+
+
+def _title(result: RiskResult, lines: pd.DataFrame, loss: str) -> str:
     models = lines["model"].unique()
-    if len(models) > 1:
-        lines = lines.assign(label=lines["model"] + " · " + lines["label"])
-        lines = pd.concat([lines[lines["model"] == model] for model in models])
-    flags = [f"⚠ {warning}" if warning else "" for warning in lines["warning"]]
     subject = models[0] or result.outcome or ""
-    of = f" of {subject}" if len(models) == 1 and subject != "" else ""
+    of = (
+        f" {'for' if loss in ('coefficient', INTERCEPT) else 'of'} {subject}"
+        if len(models) == 1 and subject != ""
+        else ""
+    )
     title = (
         f"{questions.spoken(loss)}{of} in {result.target}, with {100 * result.level:g}% intervals"
     )
+    return title[0].upper() + title[1:]
+
+
+def _forest(result: RiskResult, lines: pd.DataFrame, loss: str) -> Figure:
+    flags = [f"⚠ {warning}" if warning else "" for warning in lines["warning"]]
+    title, first = _title(result, lines, loss), lines.iloc[0]
     if lines["exact_low"].notna().any():
         title += "; the band is the interval if sites were alike"
-    first = lines.iloc[0]
-    guide = first["estimate"] if first["shift"] == TARGET_ONLY and len(models) == 1 else None
-    return forest(
-        lines.assign(flag=flags), title[0].upper() + title[1:], questions.spoken(loss), guide
-    )
+    is_alone = first["shift"] == TARGET_ONLY and (lines["shift"] == TARGET_ONLY).sum() == 1
+    guide = _NEUTRAL.get(loss, first["estimate"] if is_alone else None)
+    return forest(lines.assign(flag=flags), title, questions.spoken(loss), guide)
 
 
 def groups(result: RiskResult) -> list[Figure]:
     """Each subgroup under the last grid, beside its target-only estimate."""
-    table = result.table()
+    table = labelled(result.table())
     if "group" not in table:
         raise InputError("There are no subgroups: pass by=.")
     table = table[table["shift"].isin([TARGET_ONLY, [*result.shifts][-1]])]
@@ -69,7 +111,7 @@ def groups(result: RiskResult) -> list[Figure]:
         overall = rows[rows["group"] == OVERALL]["estimate"].iloc[-1]
         title = f"{questions.spoken(loss)}{f' of {model}' if model else ''} by subgroup"
         figures.append(forest(lines, title, questions.spoken(loss), overall))
-    return figures
+    return figures[:_MOST_FIGURES]
 
 
 def _test_template() -> Any:
@@ -197,7 +239,7 @@ def folds(result: RiskResult, shift: str | None = None) -> Figure:
     table = table[table["shift"] == result.grid(shift).shift.name]
     if table.empty:
         raise InputError("There are no folds: this estimate is a plain mean of the target's rows.")
-    return _fold_figure(table, len(table), result.losses[0])
+    return _fold_figure(table, len(table), result.labels[0])
 
 
 CHARTS: dict[str, Any] = {
@@ -210,7 +252,11 @@ CHARTS: dict[str, Any] = {
         result.deviations(**which), result.level
     ),
     "backtest": lambda result, **which: sites.backtest(
-        result.backtest(**which), which.get("loss") or result.losses[0]
+        result.backtest(**which), which.get("loss") or result.labels[0]
     ),
+    "calibration_curve": lambda result, **which: curves.calibration_curve(
+        result.calibration_curve(**which)
+    ),
+    "decisions": lambda result, **which: curves.decisions(result.decision_curve(**which)),
     **questions.CHARTS,
 }

@@ -14,6 +14,7 @@ from ..risk.followup.planning import OPTIONS
 from ..risk.metrics.catalogue import spoken
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
+from ..risk.wording import labelled
 from .bars import bars
 from .figure import Figure
 from .forest import forest
@@ -36,6 +37,7 @@ def leaderboard(table: pd.DataFrame) -> Figure:
 
 
 def comparison(table: pd.DataFrame, new: Any, old: Any, ratio: bool) -> list[Figure]:
+    table = labelled(table).dropna(subset="estimate")
     if "group" in table:
         table = table[table["group"] == OVERALL]
     alone = table["shift"] == TARGET_ONLY
@@ -271,7 +273,7 @@ def _sensitivity(
     )
     table = result.sensitivity(stops, reference=reference, **which)
     return sensitivity(
-        table, stops.index(violation), reference, which.get("loss") or result.losses[0]
+        table, stops.index(violation), reference, which.get("loss") or result.labels[0]
     )
 
 

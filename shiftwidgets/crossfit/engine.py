@@ -1,9 +1,10 @@
 """The way in: a problem of arrays, and estimates with their uncertainty."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from ..data.arrays import FloatArray
-from ..inference.estimate import Estimate
+from ..inference.estimate import UNBOUNDED, Estimate
 from ..inference.intervals import Uncertainty
 from ..learning.misfit import Imbalance
 from . import guards
@@ -59,11 +60,12 @@ class Engine:
         return expand(self.fit, self.fit.linearise(quantity))
 
     def estimate(self, expansion: Expansion) -> Estimate:
+        quantity = expansion.linear.quantity
         return Estimate(
             expansion.linear.value,
             expansion.influence,
-            expansion.linear.quantity.bounds,
-            guards.jumps(self.fit, expansion),
+            quantity.bounds if quantity.guards.tail else UNBOUNDED,
+            guards.jumps(self.fit, expansion) if quantity.guards.jumps else (0.0, 0.0),
             sum(overlap.allowance(expansion) for overlap in self.overlaps),
             guards.missing_skewness(self.fit, expansion),
             self._misfit(expansion),
@@ -71,7 +73,11 @@ class Engine:
 
     def uncertainty(self, expansion: Expansion) -> Uncertainty:
         """If the sources share their blocks exactly."""
-        return self.sampling.uncertainty(self.estimate(expansion))
+        found, bounds = (
+            self.sampling.uncertainty(self.estimate(expansion)),
+            expansion.linear.quantity.bounds,
+        )
+        return replace(found, value=min(max(found.value, bounds[0]), bounds[1]), bounds=bounds)
 
     def sites(
         self,

@@ -31,7 +31,7 @@ def expand(fit: CrossFit, linear: Linearised) -> Expansion:
         later = 0.0
         for block, (share, step) in enumerate(zip(shares, steps, strict=True)):
             part = share * step
-            influence += part
+            influence += part if block else part / (1 - linear.quantity.guards.leverage)
             later += part.sum() if block else 0.0
         if later:
             influence -= later * fit.target_share

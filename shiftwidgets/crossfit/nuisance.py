@@ -14,6 +14,9 @@ from ..learning.learners import fit_learner, is_classifier
 from .problem import Learner, Problem
 from .quantity import Loss
 
+# What a fit of who has a label must explain to be used.
+LEAST_DEVIANCE = 8.0
+
 
 @dataclass(frozen=True, eq=False)
 class FoldFit:
@@ -82,7 +85,7 @@ class _Fold:
         at = self.test[either[self.test]]
         pool = self._among(either, block)
         is_target = self._chance(block, target, pool, at)
-        is_member = self._chance(block, members, self._among(target, block), at)
+        is_member = self._chance_of_label(block, self._among(target, block), at)
         weight = np.zeros(len(self.test))
         # The floor stands in for a classifier that is certain: no finite sample can be.
         chance_of_member = np.maximum(1 - is_target * (1 - is_member), 1 / len(pool))
@@ -92,6 +95,21 @@ class _Fold:
     def _chance(self, block: int, event: BoolArray, rows: IntArray, at: IntArray) -> FloatArray:
         y = event[rows].astype(float)
         return self._mean(self.fitting.propensity_learner, block, rows, y, at, True)[0].clip(0, 1)
+
+    def _chance_of_label(self, block: int, rows: IntArray, at: IntArray) -> FloatArray:
+        """Labels are often drawn at random, and then the default learner's fit is only noise."""
+        members = self.layout.members[block]
+        if (
+            self.fitting.propensity_learner.estimator is not None
+            or members[rows].all()
+            or not members[rows].any()
+        ):
+            return self._chance(block, members, rows, at)
+        chance, own = np.split(self._chance(block, members, rows, np.append(at, rows)), [len(at)])
+        weights = self._weights(rows)
+        share = np.average(members[rows], weights=weights)
+        gains = np.log(np.where(members[rows], own / share, (1 - own) / (1 - share)).clip(1e-9))
+        return chance if 2 * weights @ gains > LEAST_DEVIANCE else np.full(len(at), share)
 
     def regressions(self, loss: Loss) -> list[FloatArray]:
         last = len(self.layout.members) - 1

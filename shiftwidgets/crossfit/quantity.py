@@ -60,6 +60,19 @@ Limits = Callable[[FloatArray, Uncertainty, float], tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
+class Guards:
+    """What a quantity's interval allows for. The defaults suit a mean.
+
+    `jumps` are for one more event, and `tail` for a long tail away from a bound. A fit follows
+    each row by its `leverage` h, and the row's first step is then divided by 1 - h.
+    """
+
+    jumps: bool = True
+    tail: bool = True
+    leverage: FloatArray | float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Quantity:
     """`combine` maps the means of `losses` to the value and its gradient.
 
@@ -73,6 +86,7 @@ class Quantity:
     group: Group | None = None
     limits: Limits | None = None
     masks: tuple[Group | None, ...] = ()
+    guards: Guards = field(default_factory=Guards)
 
     def within(self, group: Group | None) -> Quantity:
         return replace(self, group=group)
@@ -90,7 +104,9 @@ class Quantity:
             value, gradient = self.combine(within)
             return value, np.append(gradient, -gradient @ within) / means[-1]
 
-        return Quantity(losses, combine, self.bounds, masks=(self.group,) * len(losses))
+        return Quantity(
+            losses, combine, self.bounds, masks=(self.group,) * len(losses), guards=self.guards
+        )
 
 
 def undefined(n_rows: int, bounds: tuple[float, float] = UNBOUNDED) -> Quantity:
@@ -142,7 +158,10 @@ def contrast(first: Quantity, second: Quantity, log_ratio: bool = False) -> Quan
     widest = (first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0])
     losses = first.losses + second.losses
     bounds = UNBOUNDED if log_ratio else widest
-    return Quantity(losses, combine, bounds, first.group, masks=first.masks + second.masks)
+    guards = replace(
+        first.guards, leverage=np.maximum(first.guards.leverage, second.guards.leverage)
+    )
+    return Quantity(losses, combine, bounds, first.group, None, first.masks + second.masks, guards)
 
 
 @dataclass(eq=False)

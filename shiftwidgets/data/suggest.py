@@ -36,6 +36,10 @@ def is_identifier(series: pd.Series) -> bool:
     return has_leading_zeros(keys) or all(pd.isna(p(keys, series.name)).all() for p in parsers)
 
 
+def names_populations(name: Hashable) -> bool:
+    return bool(_POPULATION_NAME.search(label_key(name)))
+
+
 def population_candidates(frame: pd.DataFrame) -> list[Hashable]:
     """Columns with few enough values to name populations, the likeliest first."""
     few = [
@@ -46,7 +50,7 @@ def population_candidates(frame: pd.DataFrame) -> list[Hashable]:
     return sorted(
         few,
         key=lambda name: (
-            not _POPULATION_NAME.search(label_key(name)),
+            not names_populations(name),
             types.is_numeric_dtype(frame[name]),
         ),
     )

@@ -35,6 +35,16 @@ class Handover:
     sees_outcome: bool
 
 
+def unmeasured(grid: Grid, block: Block) -> BoolArray:
+    """The rows with nothing in a block of features or predictions."""
+    sample = grid.question.sample
+    if block.holds_outcome or block.loss is not None:
+        return np.zeros(len(sample), dtype=bool)
+    values = [sample.column(name).values for name in grid.features_of(block)]
+    values += [each.presence for each in block.predictions]
+    return np.logical_and.reduce(np.isnan(values))
+
+
 class Phases:
     """For one grid, whose `blocks` are estimated by `members`. `kept` marks the rows that stay."""
 
@@ -56,13 +66,10 @@ class Phases:
 
     def _lacking(self, blocks: Sequence[Block], members: Sequence[BoolArray]) -> BoolArray:
         """The rows with nothing in a middle block that they are needed for, or no regressor."""
-        sample = self._question.sample
         lacks = self._is_used & ~self._question.has_regressors
         for at, block in enumerate(blocks):
-            if at and not block.holds_outcome and block.loss is None:
-                values = [sample.column(name).values for name in self._grid.features_of(block)]
-                is_empty = np.isnan([*values, *(p.presence for p in block.predictions)]).all(axis=0)
-                lacks |= is_empty & np.logical_or.reduce(members[at:])
+            if at:
+                lacks |= unmeasured(self._grid, block) & np.logical_or.reduce(members[at:])
         return lacks
 
     def _within_classes(self, has_outcome: BoolArray, absent: BoolArray) -> list[Handover]:

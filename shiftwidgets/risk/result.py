@@ -80,6 +80,8 @@ class RiskResult(Result):
         )
         outcome = None if study.question.stored_loss else study.question.outcome
         self.outcome = outcome and outcome.name
+        self.is_event = outcome is not None and outcome.kind == "binary"
+        self.horizon = study.question.follow_up and study.question.follow_up.horizon
         self.groups = [group.name for group in study.question.groups]
         self._fewest_rows = 0
         self.notes = study.notes(grids)

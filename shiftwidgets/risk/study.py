@@ -26,7 +26,7 @@ from .layout import layout_of
 from .metrics.catalogue import Judge, default_loss
 from .metrics.regression import Regression
 from .models import Prediction, distinct_names
-from .phases import Phases
+from .phases import Phases, unmeasured
 from .question import Question
 from .sample import PooledSample
 from .shift import TARGET_ONLY, Shift
@@ -136,6 +136,11 @@ class Study:
             for shift in shifts:
                 grid = Grid(question, shift)
                 blocks = [block for block in grid.blocks if not block.is_empty][:-1]
+                if any(
+                    unmeasured(grid, block)[self.sample.in_target].any() for block in blocks[1:]
+                ):
+                    # Among the features, that block would tell which rows have an outcome.
+                    return shift.replace(shared={}, name=TARGET_ONLY)
                 features += [name for block in blocks for name in grid.features_of(block)]
         inputs = [name for prediction in question.predictions for name in prediction.inputs]
         return two_blocks(question, TARGET_ONLY, list(dict.fromkeys([*features, *inputs])))

@@ -1,11 +1,12 @@
 """Calibration: the outcome's regression on the prediction, and observed over expected."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from ...crossfit.quantity import Build, Loss, Quantity, ratio_of, zeros_and_ones
+from ...crossfit.quantity import Build, Guards, Loss, Quantity, ratio_of, zeros_and_ones
 from ...data.arrays import FloatArray
 from ...data.notes import Note, Topic
 from .equation import Regressors
@@ -58,4 +59,5 @@ def observed_expected(judged: Judged) -> Quantity:
     y, expected = judged.outcome.values, judged.means
     observed = Loss.of_event(y, *zeros_and_ones(len(y)))
     floor = 0.0 if judged.outcome.bounds[0] >= 0 else -math.inf
-    return ratio_of(observed, Loss.of_event(y, expected, expected), (floor, math.inf))
+    ratio = ratio_of(observed, Loss.of_event(y, expected, expected), (floor, math.inf))
+    return replace(ratio, guards=Guards(tail=judged.outcome.kind != "binary"))

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ...crossfit.quantity import Build, Loss, Pilot, Quantity, undefined, zero_missing
+from ...crossfit.quantity import Build, Guards, Loss, Pilot, Quantity, undefined, zero_missing
 from ...data.arrays import FloatArray
 from ...data.columns import Column
 from ...data.outcome import Outcome
 
 _MOST_STEPS = 25
 _ALIASED = 1e-10
+_MOST_LEVERAGE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,8 @@ class _Equation:
         self.losses = tuple(Loss.of_event(y, -x * fitted, x * (1 - fitted)) for x in terms)
         self._rows, self._base = rows_under(every), terms @ (every * fitted) / every.sum()
         self._start = first.coef * (np.abs(first.drift).max() < 1e-3)
+        leverage = 0.0 if self._is_logistic else leverage_of(terms, pilot.first * (every > 0))
+        self._guards = Guards(jumps=not self._is_logistic, leverage=leverage)
         self._last: tuple[bytes, _Root] | None = None
 
     def _mean(self, link: FloatArray) -> FloatArray:
@@ -118,7 +121,13 @@ class _Equation:
                 return np.nan, np.zeros(len(means))
             return float(direction @ root.coef), direction @ root.bread
 
-        return Quantity(self.losses, combine)
+        return Quantity(self.losses, combine, guards=self._guards)
+
+
+def leverage_of(terms: FloatArray, weights: FloatArray) -> FloatArray:
+    """Each row's in a least-squares fit; a row that a term singles out is capped."""
+    bread = np.linalg.pinv(terms * weights @ terms.T, hermitian=True)
+    return np.minimum(weights * np.einsum("ij,ij->j", bread @ terms, terms), _MOST_LEVERAGE)
 
 
 def _orthonormal(terms: FloatArray, weights: FloatArray) -> FloatArray:

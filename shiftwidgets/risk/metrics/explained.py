@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...crossfit.quantity import Loss, Quantity, outcome_mean, zero_missing
+from ...crossfit.quantity import Guards, Loss, Quantity, outcome_mean, zero_missing
 from ...data.arrays import FloatArray
 from .judged import Judged
 from .losses import named_loss
@@ -36,4 +36,4 @@ def r_squared(judged: Judged) -> Quantity:
             return np.nan, np.zeros(3)
         return 1 - error / variance, np.array([-variance, -2 * mean * error, error]) / variance**2
 
-    return Quantity((errors, first, second), combine, (-math.inf, 1.0))
+    return Quantity((errors, first, second), combine, (-math.inf, 1.0), guards=Guards(tail=False))

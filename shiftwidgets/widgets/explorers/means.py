@@ -12,7 +12,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from ...data.features import choose_features, varies
-from ...data.table import as_frame, column_if_present, find_column, find_columns
+from ...data.groups import columns_in, group_columns
+from ...data.table import as_frame, as_list, column_if_present, find_column, find_columns
 from ...datasets import health_insurance
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
@@ -32,7 +33,9 @@ from .pickers import (
     TableChoices,
     column_picker,
     event_prompt,
+    group_pickers,
     level_and_seed,
+    regrouped,
     spread_picker,
 )
 from .reporter import Reporter
@@ -90,7 +93,7 @@ class AdaptExplorer(Explorer):
         ]
         settings |= {"method": check_methods(settings["method"]), "targets": list(self._targets)}
         check_options(settings["method"], settings)
-        settings["by"] = find_columns(self._source, settings["by"], "by")
+        settings["by"] = group_columns(self._source, settings["by"])
         if settings["outcome"] is not None:
             settings["outcome"] = find_column(self._source, settings["outcome"], "outcome")
         features = settings["features"]
@@ -127,7 +130,7 @@ class AdaptExplorer(Explorer):
             Select("outcome", "Outcome", choices.outcomes, settings["outcome"]),
             Multi("features", "Features", free, settings["features"]),
             Multi("method", "Methods", list(METHODS), settings["method"]),
-            Multi("by", "Groups", groups, settings["by"], help="Estimate within each value"),
+            *(replace(each, secondary=False) for each in group_pickers(settings, groups, "Groups")),
             *choices.event_picker(settings, self._needs_event(settings)),
         ]
         if len(self._targets) > 1:
@@ -151,14 +154,14 @@ class AdaptExplorer(Explorer):
         ]
 
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
-        revised = {**settings, name: value}
+        revised = {**settings, **(regrouped(settings, name, value) or {name: value})}
         if name == "outcome":
             revised["positive"] = None
             if settings["features"] == self._likely_features(settings):
                 revised["features"] = self._likely_features(revised)
         free = self._free_columns(revised)
         for role in ("features", "by"):
-            revised[role] = [column for column in revised[role] if column in free]
+            revised[role] = [x for x in as_list(revised[role]) if {*columns_in(x)} <= {*free}]
         return revised
 
     def _prompt(self, settings: Settings) -> str | None:

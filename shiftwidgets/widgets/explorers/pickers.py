@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from ...data import suggest
 from ...data.columns import read_numbers
 from ...data.errors import InputError
+from ...data.groups import Crossed, columns_in
 from ...data.labels import MAX_POPULATIONS, read_labels
 from ...data.outcome import Outcome, read_outcome
-from ..core.controls import Select
+from ...data.table import as_list
+from ..core.controls import Control, Multi, Select
 from .history import Settings
 
 UNNAMED_EVENT = "unnamed event"
@@ -80,6 +83,33 @@ def event_prompt(settings: Settings) -> str:
 def column_picker(settings: Settings, name: str, label: str, columns: Iterable[Hashable]) -> Select:
     choices = {"(none)": None} | {str(column): column for column in columns}
     return Select(name, label, choices, settings[name], secondary=True)
+
+
+def group_pickers(
+    settings: Settings, columns: Iterable[Hashable], label: str = "Subgroups"
+) -> list[Control]:
+    by = as_list(settings["by"])
+    chosen = list(dict.fromkeys(name for entry in by for name in columns_in(entry)))
+    controls: list[Control] = [
+        Multi("by", label, columns, chosen, help="Estimate within each value", secondary=True)
+    ]
+    if len(chosen) > 1:
+        ways, is_crossed = (
+            {"each alone": False, "crossed": True},
+            any(isinstance(x, Crossed) for x in by),
+        )
+        controls.append(Select("crossed", f"{label} are", ways, is_crossed, secondary=True))
+    return controls
+
+
+def regrouped(settings: Settings, name: str, value: Any) -> Settings:
+    """What a pick of `group_pickers` changes; nothing for any other."""
+    picks = {control.name: control.value for control in group_pickers(settings, ())}
+    if name not in ("by", "crossed"):
+        return {}
+    picks[name] = value
+    is_crossed = picks.get("crossed") and len(picks["by"]) > 1
+    return {"by": [Crossed(picks["by"])] if is_crossed else picks["by"] or None}
 
 
 def spread_picker(settings: Settings) -> Select:

@@ -66,8 +66,7 @@ class RiskExplorer(Explorer):
     """
 
     def __init__(self, data: Any, **arguments: Any) -> None:
-        unset = dict.fromkeys(("population", "target", "shift"))
-        call = signature(estimate_risk).bind(data, **{**unset, **arguments})
+        call = signature(estimate_risk).bind(data, **arguments)
         call.apply_defaults()
         given = dict(call.arguments)
         self._data, self._listener = given.pop("data"), given.pop("progress")
@@ -79,7 +78,7 @@ class RiskExplorer(Explorer):
         # A study lives as long as it is the latest, or a kept result refers to it.
         self._studies: WeakKeyDictionary[Study, tuple[Settings, Tried]] = WeakKeyDictionary()
         self._latest: Study | None = None
-        settings = self._pickers.complete(given)
+        settings = self._pickers.complete(given, named=arguments)
         if self._has_grid(settings):
             study = self._study(settings)
             for shift in as_list(arguments.get("shift")):
@@ -149,7 +148,7 @@ class RiskExplorer(Explorer):
         return self._pickers.revise(settings, name, value, self._built_study(settings))
 
     def _grid_for(self, settings: Settings) -> dict[str, Any] | None:
-        if not self._has_grid(settings):
+        if not self._has_grid(settings) or settings["population"] is None:
             return None
         if (study := self._built_study(settings)) is None:
             # Reading the table may train a model, so it is left to the background.
@@ -199,7 +198,7 @@ class RiskExplorer(Explorer):
         def preview(tab: str) -> list[Block] | None:
             # Once there are estimates they stay in view; the strip above them shows the folds.
             wanted = tab == "Folds" or (self._shown is None and tab == self._first_tab)
-            return [fold_figure(folds, study.question.metrics[0].name)] if wanted else None
+            return [fold_figure(folds, study.question.metrics[0].label)] if wanted else None
 
         def listen(event: Progress) -> None:
             if callable(self._listener):
@@ -230,6 +229,8 @@ class RiskExplorer(Explorer):
         if self._has_grid(settings):
             study = self._study(settings)
             keywords |= {"features": study.question.features, "random_state": study.seed}
+        if settings["population"] is None and keywords["shift"] == TARGET_ONLY:
+            keywords["shift"] = None
         data = {"data": self._data_name or self._data}
         return snippets.call(estimate_risk, data, keywords, self._preamble)
 

@@ -1,23 +1,28 @@
 """The risk explorer's pickers: what each offers, and what else a pick must change."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import replace
 from functools import cache
+from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...data.columns import read_numbers
+from ...data.groups import columns_in, group_columns
 from ...data.labels import MAX_POPULATIONS, read_labels
+from ...data.suggest import names_populations
 from ...data.table import as_list, find_column, find_columns
 from ...risk.api import features_in
 from ...risk.each_site import EACH, is_several
 from ...risk.metrics.catalogue import THRESHOLDED
 from ...risk.metrics.quantiles import quantile
+from ...risk.metrics.regression import Regression, regression
 from ...risk.models import name_models, name_of
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift
 from ...risk.study import Study
-from ..core.controls import Control, Multi, Select, Slider, same
+from ..core.controls import Control, Multi, Number, Select, Slider, same
 from .grid_edits import moved
 from .history import Settings
 from .pickers import (
@@ -25,20 +30,25 @@ from .pickers import (
     TableChoices,
     column_picker,
     event_prompt,
+    group_pickers,
     level_and_seed,
+    regrouped,
     spread_picker,
 )
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
-_ROLES = ("population", "outcome", "loss_column", *_DESIGN_COLUMNS)
+_ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
+_CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
+_STOPS = [stop / 100 for stop in (1, 2, *range(5, 100, 5))]
 _LOSSES: dict[str, list[Any]] = {
     "binary": [
         *("brier", "log_loss", "error", "accuracy", "auc"),
-        *("precision", "recall", "specificity", "f1", "mean"),
+        *("average_precision", *_CALIBRATION, "r2", "net_benefit"),
+        *("precision", "npv", "recall", "specificity", "f1", "macro_f1", "mean"),
     ],
-    "multiclass": ["error", "accuracy", "log_loss", "brier"],
+    "multiclass": ["error", "accuracy", "macro_f1", "log_loss", "brier"],
     "continuous": [
-        *("squared_error", "absolute_error"),
+        *("squared_error", "rmse", "absolute_error", "r2", *_CALIBRATION),
         *(quantile(q, "absolute_error") for q in (0.5, 0.9)),
         *("mean", quantile(0.5)),
     ],
@@ -70,6 +80,11 @@ def _models(settings: Settings) -> dict[str, Any]:
     return name_models(settings["model"], "miscoverage" in as_list(settings["loss"]))
 
 
+def _regressors(settings: Settings) -> list[Hashable]:
+    asked = (loss for loss in as_list(settings["loss"]) if isinstance(loss, Regression))
+    return list(next(asked, Regression(())).columns)
+
+
 def _one_or_list(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
@@ -83,18 +98,26 @@ class RiskPickers(TableChoices):
         self._given_losses = as_list(given["loss"])
         self._given_shifts = [*given["beside"], given["shift"]]
 
-    def complete(self, given: Settings) -> Settings:
-        """Spell columns as the table does, and suggest a population and an outcome column."""
+    def complete(self, given: Settings, named: Container[str]) -> Settings:
+        """Spell columns as the table does, and suggest a population and an outcome column.
+
+        A call that has `named` its outcome is about one population, unless something suggests more.
+        """
         settings = dict(given)
         for role in _ROLES:
             if given[role] is not None:
                 settings[role] = find_column(self.frame, given[role], role)
-        for role in ("features", "by"):
-            if given[role] is not None:
-                settings[role] = find_columns(self.frame, given[role], role)
+        if given["features"] is not None:
+            settings["features"] = find_columns(self.frame, given["features"], "features")
+        if given["by"] is not None:
+            settings["by"] = group_columns(self.frame, given["by"])
         taken = [*as_list(settings["features"]), *(settings[role] for role in _ROLES)]
-        if settings["population"] is None:
-            settings["population"] = self._suggest_population(settings["target"], taken)
+        if "population" not in named:
+            likeliest = self._suggest_population(settings["target"], taken)
+            asks_more = "outcome" not in named or "target" in named or "shift" in named
+            settings["population"] = (
+                likeliest if asks_more or names_populations(likeliest) else None
+            )
         if settings["outcome"] is None and settings["loss_column"] is None:
             taken += [settings["population"], *self._given_models]
             free = (name for name in self.outcomes if name not in taken)
@@ -113,6 +136,8 @@ class RiskPickers(TableChoices):
         return settings
 
     def is_several(self, settings: Settings) -> bool:
+        if settings["population"] is None:
+            return False
         if isinstance(settings["target"], str):
             return settings["target"] == EACH and EACH not in self.labels_of(settings["population"])
         return is_several(self.frame, settings["population"], settings["target"])
@@ -124,19 +149,26 @@ class RiskPickers(TableChoices):
 
     def _read_as(self, settings: Settings) -> str:
         kind = self.kind_of(settings["outcome"])
-        return "binary" if kind == UNNAMED_EVENT or settings["positive"] is not None else kind
+        is_event = (
+            kind == UNNAMED_EVENT
+            or settings["positive"] is not None
+            or settings["time"] is not None
+        )
+        return "binary" if is_event else kind
 
     def _needs_event(self, settings: Settings) -> bool:
         kind, models = self.kind_of(settings["outcome"]), _models(settings).values()
         if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
             return False
         # With no model the estimate is a mean, and several classes have none.
-        return kind == UNNAMED_EVENT or (kind == "multiclass" and not models)
+        return kind == UNNAMED_EVENT or (
+            kind == "multiclass" and (not models or settings["time"] is not None)
+        )
 
     def prompt(self, settings: Settings) -> str | None:
-        if settings["population"] is None:
+        if settings["population"] is None and settings["target"] is not None:
             return "Pick the column that says which population each row belongs to."
-        if settings["target"] is None:
+        if settings["population"] is not None and settings["target"] is None:
             return "Check Population and Outcome, then pick the target that you want to report on."
         if settings["outcome"] is None and settings["loss_column"] is None:
             return "Pick the outcome."
@@ -160,8 +192,9 @@ class RiskPickers(TableChoices):
         features = study.question.features if study else settings["features"]
         grids = [*self._given_shifts, shift]
         preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
+        populations = {str(name): name for name in self.categories} | {"(only one)": None}
         controls: list[Control] = [
-            select("population", "Population", self.categories, help="Names each row's population"),
+            select("population", "Population", populations, help="Names each row's population"),
             select("outcome", "Outcome", [name for name in self.outcomes if name != population]),
             select(
                 "target",
@@ -171,23 +204,31 @@ class RiskPickers(TableChoices):
             ),
         ]
         controls += self.event_picker(settings, self._needs_event(settings))
+        numeric = [name for name in self.numeric if name in free]
+        timed = column_picker(settings, "time", "Follow-up time", numeric)
+        controls.append(replace(timed, secondary=settings["time"] is None))
+        if isinstance(settings["horizon"], Real):
+            controls.append(Number("horizon", "Horizon", (), settings["horizon"]))
         if settings["loss_column"] is None:
             controls += self._judging(settings, study)
         groups = [name for name in self.categories if name in free]
         counts = isinstance(settings["folds"], int)
-        return [
-            *controls,
+        controls += [
             select("shift", "Preset", preset, help="A ready-made grid"),
             replace(spread_picker(settings), secondary=False),
             Multi("features", "Features", free, features, secondary=True, help="What presets use"),
-            Multi("by", "Subgroups", groups, settings["by"], secondary=True),
-            column_picker(settings, "weights", "Weights", [c for c in self.numeric if c in free]),
-            column_picker(settings, "cluster", "Clusters", [population, *free]),
-            column_picker(settings, "strata", "Strata", [population, *groups]),
+            *group_pickers(settings, groups),
+            Multi("regressors", "Regress on", free, _regressors(settings), secondary=True),
+            column_picker(settings, "label_probability", "Chance of being measured", numeric),
+            column_picker(settings, "weights", "Weights", numeric),
+            column_picker(settings, "cluster", "Clusters", [*as_list(population), *free]),
+            column_picker(settings, "strata", "Strata", [*as_list(population), *groups]),
             select("folds", "Folds", [2, 3, 5, 10] if counts else [5], secondary=True),
             select("repeats", "Repeats", [1, 3, 5, 10], secondary=True),
             *level_and_seed(settings),
         ]
+        idle = ("target", "shift", "spread") if population is None else ()
+        return [control for control in controls if control.name not in idle]
 
     def _judging(self, settings: Settings, study: Study | None) -> list[Control]:
         models, options = list(_models(settings).values()), self._model_options(settings)
@@ -210,8 +251,11 @@ class RiskPickers(TableChoices):
         if models:
             controls.append(Multi("rivals", "Compare with", options, models[1:], secondary=True))
         if kind == "binary" and any(loss in THRESHOLDED for loss in losses):
-            stops = [stop / 100 for stop in (1, 2, *range(5, 100, 5))]
-            controls.append(Slider("threshold", "Threshold", stops, settings["threshold"]))
+            first_stop, *more = as_list(settings["threshold"])
+            controls.append(Slider("threshold", "Threshold", _STOPS, first_stop))
+            controls.append(
+                Multi("more_thresholds", "More thresholds", _STOPS, more, secondary=True)
+            )
         return controls
 
     def _losses(self, settings: Settings, study: Study | None) -> list[Any]:
@@ -227,8 +271,20 @@ class RiskPickers(TableChoices):
             old = self._losses(settings, study)
             new = [value, *old[1:]] if name == "loss" else [*old[:1], *value]
             changes = {"loss": _one_or_list(list(dict.fromkeys(new)))}
+        elif name == "regressors":
+            others = [x for x in self._losses(settings, study) if not isinstance(x, Regression)]
+            changes = {"loss": _one_or_list([*others, *([regression(value)] if value else [])])}
+        elif name in ("threshold", "more_thresholds"):
+            old = as_list(settings["threshold"])
+            new = [value, *old[1:]] if name == "threshold" else [old[0], *value]
+            changes = {"threshold": _one_or_list(list(dict.fromkeys(new)))}
+            changes["loss"] = _one_or_list(self._losses(settings, study))
         else:
-            changes = {name: value or None if name == "by" else value}
+            changes = regrouped(settings, name, value) or {name: value}
+        if name == "time":
+            changes |= self._with_time(value)
+        if name == "population" and value is None:
+            changes |= {"target": None, "beside": [], "shift": TARGET_ONLY}
         if name in _ROLES and value not in (None, settings[name]):
             changes |= self._with_role(settings, name, value)
         if name == "features" and isinstance(shift := settings["shift"], Shift):
@@ -238,14 +294,16 @@ class RiskPickers(TableChoices):
             home = next(b for b in shift.blocks if shift.blocks[b] != (settings["outcome"],))
             changes["shift"] = moved(shift, [c for c in value if c not in placed], home)
         revised = {**settings, **changes}
-        if (
-            not any(loss in THRESHOLDED for loss in as_list(revised["loss"]))
-            and name != "threshold"
-        ):
+        if not any(loss in THRESHOLDED for loss in as_list(revised["loss"])):
             revised["threshold"] = 0.5
-        elif name == "threshold":
-            revised["loss"] = _one_or_list(self._losses(settings, study))
         return revised
+
+    def _with_time(self, column: Hashable) -> Settings:
+        """The first horizon is a round number near the median follow-up."""
+        if column is None:
+            return {"horizon": None, "censored": None}
+        times = read_numbers(self.frame[column], "time")
+        return {"horizon": float(f"{np.median(times[times > 0]):.1g}")}
 
     def _with_models(self, settings: Settings, name: str, value: Any) -> Settings:
         old = list(_models(settings).values())
@@ -265,10 +323,12 @@ class RiskPickers(TableChoices):
 
     def _with_role(self, settings: Settings, role: str, column: Hashable) -> Settings:
         changes: Settings = {}
-        if role in ("population", "outcome", "weights"):
+        if role in ("population", "outcome", "weights", "time", "label_probability"):
             for name in ("features", "by"):
                 if settings[name] is not None:
-                    changes[name] = [other for other in settings[name] if other != column]
+                    changes[name] = [
+                        other for other in settings[name] if column not in columns_in(other)
+                    ]
         shift = settings["shift"]
         if role == "population":
             changes |= {"target": None, "beside": []}
@@ -276,7 +336,8 @@ class RiskPickers(TableChoices):
             if column == settings["outcome"]:
                 changes["outcome"] = None
         elif role == "outcome":
-            changes |= {"positive": None, "beside": [s for s in settings["beside"] if s in PRESETS]}
+            changes |= {"positive": None, "censored": None}
+            changes |= {"beside": [s for s in settings["beside"] if s in PRESETS]}
             if self._read_as({**settings, **changes, role: column}) != self._read_as(settings):
                 changes |= {"loss": None, "model": None}
             if isinstance(shift, Shift):
@@ -285,6 +346,6 @@ class RiskPickers(TableChoices):
                     (b for b, own in shift.blocks.items() if old in own), [*shift.blocks][-1]
                 )
                 changes["shift"] = moved(moved(shift, [column], home), [old], None)
-        elif role == "weights" and isinstance(shift, Shift):
+        elif role in ("weights", "time", "label_probability") and isinstance(shift, Shift):
             changes["shift"] = moved(shift, [column], None)
         return changes

@@ -115,10 +115,14 @@ class _Writer:
         if kind == "Quantile":
             given = [value.q] if value.loss is None else [value.q, value.loss]
             return f"sw.quantile({', '.join(self.source(part, 'loss', depth) for part in given)})"
+        if kind == "Regression":
+            return f"sw.regression({self.source(list(value.columns), role, depth)})"
         if name := variable_name(value):
             return name
-        if kind == "Timestamp":
-            self.imports.add("from pandas import Timestamp")
+        if kind == "NamedMetric":
+            return self._constructor("sw.metric", vars(value), depth)
+        if kind in ("Timestamp", "Timedelta"):
+            self.imports.add(f"from pandas import {kind}")
             return repr(value)
         if isinstance(value, BaseEstimator) and not _may_be_fitted(value):
             if kind == "Pipeline" and all(n == type(s).__name__.lower() for n, s in value.steps):

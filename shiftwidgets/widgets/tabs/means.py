@@ -13,6 +13,7 @@ from ...mcboost.trace import RoundRecord
 from ...means.result import MeanResult
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text
 from ..core.presenter import Presenter, plain_headline
+from .contrasts import contrast_blocks
 from .tables import FIGURES, figures_table
 
 ASSUMPTION = (
@@ -27,6 +28,8 @@ _MOST_TARGET_FRAMES = 40
 def tabs(result: MeanResult) -> Tabs:
     found: Tabs = {"Estimates": partial(_estimates, result)}
     first = next(iter(result.targets.values()))
+    if len(result.targets) > 1 or (result.table().group != OVERALL).any():
+        found["Contrasts"] = partial(_contrasts, result)
     if result.records:
         found["MCBoost"] = partial(_rounds, result)
     if any(target.observed for target in result.targets.values()):
@@ -76,6 +79,15 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
     if remarks:
         blocks.append(Details(f"Notes ({len(remarks)})", remarks[:_MOST_NOTES]))
     return blocks
+
+
+def _contrasts(result: MeanResult, tab: Tab) -> list[Block]:
+    groups = sorted(result.table().group.unique(), key=lambda name: name == OVERALL)
+    return [
+        *contrast_blocks(result, "target", list(result.targets), tab),
+        *contrast_blocks(result, "group", groups, tab),
+        Text("Both sides rest on the same source, and that noise is counted once.", "muted"),
+    ]
 
 
 def trace_blocks(records: Sequence[RoundRecord]) -> list[Block]:

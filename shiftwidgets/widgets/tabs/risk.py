@@ -19,35 +19,26 @@ from ...risk.shift import TARGET_ONLY
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
 from ..core.controls import Number
 from ..core.presenter import Presenter, plain_headline
+from . import validation
 from .sites import backtest_blocks
-from .tables import FIGURES, figures_table
+from .tables import TESTED, figures_table, last_shift, varying
 
+_BETWEEN = {"spread": "Spread", "p_sources": "Sources p"}
+_OF_SOURCES = ("Test", "Sites", "Backtest", "Overlap", "Cells")
 _CHOOSE_FIRST = (
     "An interval holds for a grid chosen on subject knowledge, before looking at estimates or "
     "tests. Picking the grid that passes, or that gives the best figure, spoils it."
 )
 
 
-def _last(result: RiskResult) -> str:
-    return [*result.shifts][-1]
-
-
-_TESTED = {**FIGURES, "gain": "Gain", "p_value": "Test p"}
-_BETWEEN = {"spread": "Spread", "p_sources": "Sources p"}
-
-
-def _varying(result: RiskResult) -> dict[str, str]:
-    both = {"model": ("Model", result.models), "loss": ("Loss", result.losses)}
-    return {name: heading for name, (heading, values) in both.items() if values[1:]}
-
-
 def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) -> list[Block]:
     lines = lines_of(result, tried)
     lines["spread"] = lines["spread"].where(lines["spread"] > 0)
+    lines["gain"] = lines["gain"] if len(result.sizes) > 1 else None
     headings = {
         "label": "Assumption",
-        **_varying(result),
-        **_TESTED,
+        **varying(result),
+        **TESTED,
         **_BETWEEN,
         "warning": "Warning",
     }
@@ -56,7 +47,7 @@ def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) 
         *charts.forests(result, lines),
         figures_table(lines, "Estimates", headings, highlight=list(marked)),
     ]
-    if invite and _last(result) == TARGET_ONLY:
+    if invite and len(result.sizes) > 1 and last_shift(result) == TARGET_ONLY:
         text = (
             "Click a ∗ in the grid, or pick a preset, to say what a source shares with the target."
         )
@@ -85,13 +76,13 @@ def _bias_tiles(row: Any, level: float) -> list[Tile]:
 def _test(result: RiskResult, tab: Tab) -> list[Block]:
     figure = charts.test(result)
     table = result.table()
-    table = table[table["shift"] == _last(result)]
+    table = table[table["shift"] == last_shift(result)]
     p_value = Tile("p-value", numbers.p_value(table["p_value"].iloc[0]), "against target-only")
-    headings = {**_varying(result), "group": "Group", "z": "z", "p_value": "p"}
-    mean = result.analyses[_last(result)].outcome_reading
+    headings = {**varying(result), "group": "Group", "z": "z", "p_value": "p"}
+    mean = result.analyses[last_shift(result)].outcome_reading
     of_mean = (
         [Tile("p-value for the outcome's mean", numbers.p_value(mean.p_value), "whatever the loss")]
-        if mean and mean.test and result.losses[0] != "mean"
+        if mean and mean.test and result.labels[0] != "mean"
         else []
     )
     return [
@@ -118,7 +109,7 @@ def _overlap(result: RiskResult, tab: Tab) -> list[Block]:
     }
     return [
         Row(charts.overlap(result)),
-        figures_table(table[table["shift"] == _last(result)], "Overlap", headings),
+        figures_table(table[table["shift"] == last_shift(result)], "Overlap", headings),
         Text(
             "A row's weight is high where the target is common and the sources are rare. Target "
             "rows to the right of all the sources have nothing similar to borrow from.",
@@ -135,55 +126,6 @@ def _folds(result: RiskResult, tab: Tab) -> list[Block]:
     if result.table()["spread"].iloc[-1] > 0:
         text += " Here they allow for the spread; as they stream in, they take sharing as exact."
     return [charts.folds(result), Text(text, "muted")]
-
-
-def _groups(result: RiskResult, tab: Tab) -> list[Block]:
-    table = result.table()
-    headings = {"group": "Group", **_varying(result), **_TESTED}
-    return [
-        *charts.groups(result),
-        figures_table(table[table["shift"] == _last(result)], "Subgroups", headings),
-    ]
-
-
-def _models(result: RiskResult, tab: Tab) -> list[Block]:
-    judged = result.table().query("model != ''")["loss"].unique().tolist()
-    loss = tab.select("ranked_loss", "Rank by", judged)
-    new = tab.select("new_model", "Compare", result.models)
-    old = tab.select("old_model", "With", [name for name in result.models if name != new.value])
-    ratio = tab.select("as_ratio", "As a", {"difference": False, "ratio": True})
-    board = result.leaderboard(loss=loss.value)
-    paired = result.compare(new.value, old.value, ratio=ratio.value)
-    ranks = {"rank": "Rank", "model": "Model", **FIGURES, "gap": "Gap to leader"}
-    ranks |= {"gap_low": "Gap, lower", "gap_high": "Gap, upper", "best": "Could be best"}
-    pairs = {"shift": "Assumption", "loss": "Loss", "group": "Group", **FIGURES, "p_value": "p"}
-    return [
-        Choices([loss, new, old, ratio]),
-        questions.leaderboard(board),
-        figures_table(
-            board.assign(best=board["could_be_best"].map({True: "yes", False: "no"})),
-            "Leaderboard",
-            ranks,
-        ),
-        *questions.comparison(
-            paired[paired["loss"] == loss.value], new.value, old.value, ratio.value
-        ),
-        figures_table(
-            paired.replace({"shift": {TARGET_ONLY: "target only"}}), "Paired comparison", pairs
-        ),
-    ]
-
-
-def _calibration(result: RiskResult, tab: Tab) -> list[Block]:
-    model = tab.select("calibrated_model", "Calibration of", result.models)
-    bins = tab.select("bins", "Bins", [5, 3, 10, 20])
-    table = result.calibration(model=model.value, bins=bins.value)
-    headings = {"predicted": "Predicted", "observed": "Observed", "ci_low": "Lower"}
-    headings |= {"ci_high": "Upper", "own": "Own labels", "share": "Share of target"}
-    return [
-        Choices([model, bins]),
-        Row([questions.calibration(table), figures_table(table, "Calibration", headings)]),
-    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +160,7 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
     first = result.sensitivity(reference=reference).iloc[0]
     table = result.sensitivity(questions.violations(first), reference=reference)
     side = "below" if first["estimate"] < reference else "above"
-    claim = f"“the {questions.spoken(result.losses[0])} is {side} {reference:g}”"
+    claim = f"“the {questions.spoken(result.labels[0])} is {side} {reference:g}”"
 
     def frame(index: int, row: Any) -> list[Block]:
         stands = not row.ci_low <= reference <= row.ci_high
@@ -227,7 +169,7 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
             f"{numbers.interval(row.ci_low, row.ci_high)}, and {claim} "
             f"{'stands' if stands else 'cannot be claimed'}."
         )
-        return [Text(text), questions.sensitivity(table, index, reference, result.losses[0])]
+        return [Text(text), questions.sensitivity(table, index, reference, result.labels[0])]
 
     tiles = [Tile("Tipping point", numbers.number(first["tipping_point"]), f"for {claim}")]
     tiles += _bias_tiles(first, result.level) if numbers.is_number(first["bias"]) else []
@@ -274,7 +216,7 @@ def _plan(result: RiskResult, tab: Tab) -> list[Block]:
 
 def _sites(result: RiskResult, tab: Tab) -> list[Block]:
     figures = site_charts.deviations(result.deviations(), result.level)
-    row = result.table().query("shift == @last", local_dict={"last": _last(result)}).iloc[0]
+    row = result.table().query("shift == @last", local_dict={"last": last_shift(result)}).iloc[0]
     return [
         Tiles(
             [
@@ -296,7 +238,7 @@ def _sites(result: RiskResult, tab: Tab) -> list[Block]:
 
 
 def _backtest(result: RiskResult, tab: Tab) -> list[Block]:
-    return backtest_blocks(result.backtest(progress=tab.progress), result.losses[0])
+    return backtest_blocks(result.backtest(progress=tab.progress), result.labels[0])
 
 
 def _with_caveat(make: Any, result: RiskResult, tab: Tab) -> list[Block]:
@@ -312,13 +254,16 @@ def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -
         "Backtest": _backtest,
         "Overlap": _overlap,
         "Folds": _folds,
-        **({"Groups": _groups} if result.groups else {}),
-        **({"Models": _models} if result.models[1:] else {}),
-        **({"Calibration": _calibration} if result.models else {}),
+        **({"Groups": validation.groups} if result.groups else {}),
+        **({"Models": validation.models} if result.models[1:] else {}),
+        **({"Calibration": validation.calibration} if result.models else {}),
+        **({"Decisions": validation.decisions} if result.models and result.is_event else {}),
         "Cells": _cells,
         "Sensitivity": _sensitivity,
         "Plan": _plan,
     }
+    if len(result.sizes) == 1:
+        makers = {name: make for name, make in makers.items() if name not in _OF_SOURCES}
     first: Tabs = {"Estimates": partial(_estimates, result, tried, invite)}
     return first | {name: partial(_with_caveat, make, result) for name, make in makers.items()}
 
@@ -335,6 +280,7 @@ def about(result: RiskResult) -> dict[str, str]:
         "Sample sizes": ", ".join(sizes),
         **({"Rows left out": left_out} if left_out else {}),
         **({"Models": listing(result.models, 100)} if result.models else {}),
+        **({} if result.horizon is None else {"Horizon": f"{result.horizon:g}"}),
         "Method": f"{result.n_folds}-fold cross-fitting{repeated}",
         "Level": f"{100 * result.level:g}%",
         "Seed": str(result.seed),

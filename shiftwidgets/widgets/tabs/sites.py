@@ -10,8 +10,10 @@ from ...data import numbers
 from ...data.errors import listing
 from ...data.notes import Topic
 from ...risk.each_site import SitesResult
+from ...risk.wording import labelled
 from ..core.blocks import Block, Choices, Details, Tab, Tabs, Text, Tile, Tiles
 from ..core.presenter import Presenter, plain_headline
+from .contrasts import contrast_blocks
 from .tables import FIGURES, figures_table
 
 
@@ -37,7 +39,7 @@ def backtest_blocks(table: pd.DataFrame, loss: str) -> list[Block]:
 
 
 def _estimates(result: SitesResult, tab: Tab) -> list[Block]:
-    table, which, choices = result.table(), {}, []
+    table, which, choices = labelled(result.table()), {}, []
     for name in ("loss", "model"):
         choice = tab.select(f"sites_{name}", name.title(), table[name].unique().tolist())
         which[name], table = choice.value, table[table[name] == choice.value]
@@ -68,11 +70,19 @@ def _estimates(result: SitesResult, tab: Tab) -> list[Block]:
 
 
 def _backtest(result: SitesResult, tab: Tab) -> list[Block]:
-    return backtest_blocks(result.backtest(progress=tab.progress), result.table()["loss"][0])
+    return backtest_blocks(
+        result.backtest(progress=tab.progress), labelled(result.table())["loss"][0]
+    )
 
 
 def _tabs(result: SitesResult) -> Tabs:
-    return {"Estimates": partial(_estimates, result), "Backtest": partial(_backtest, result)}
+    contrast = partial(contrast_blocks, result, "target", result.targets)
+    several = {"Contrast": contrast} if result.targets[1:] else {}
+    return {
+        "Estimates": partial(_estimates, result),
+        **several,
+        "Backtest": partial(_backtest, result),
+    }
 
 
 def _about(result: SitesResult) -> dict[str, str]:

@@ -6,14 +6,28 @@ from typing import Any
 import pandas as pd
 
 from ...data import numbers
+from ...risk.result import RiskResult
 from ..core.blocks import Table
 
 FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}
+TESTED = {**FIGURES, "gain": "Gain", "p_value": "Test p"}
 _FORMATS = {
+    "threshold": "{:g}".format,
     **dict.fromkeys(("p_value", "p_adjusted", "p_sources"), numbers.p_value),
     **dict.fromkeys(("gain", "largest_share", "uncovered", "share"), numbers.percent),
     "effective_n": numbers.count,
 }
+
+
+def last_shift(result: RiskResult) -> str:
+    return [*result.shifts][-1]
+
+
+def varying(result: RiskResult) -> dict[str, str]:
+    """The headings of what tells a grid's rows apart."""
+    both = {"model": ("Model", result.models), "loss": ("Loss", result.losses)}
+    several = {name: heading for name, (heading, values) in both.items() if values[1:]}
+    return several | {"threshold": "Threshold", "term": "Term"}
 
 
 def figures_table(
@@ -23,10 +37,11 @@ def figures_table(
     kept = {
         name: heading
         for name, heading in headings.items()
-        if name in frame and any(cell == cell and cell != "" for cell in frame[name].tolist())
+        if name in frame
+        and any(cell == cell and cell not in ("", None) for cell in frame[name].tolist())
     }
     formats: dict[str, Any] = dict(_FORMATS)
-    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2:
+    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2 and "term" not in kept:
         show = numbers.alike(frame["ci_low"], frame["ci_high"])
         formats |= dict.fromkeys((*FIGURES, "predicted", "observed", "own", "spread"), show)
     shown = pd.DataFrame({heading: frame[name] for name, heading in kept.items()})
