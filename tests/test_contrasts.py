@@ -54,6 +54,12 @@ def test_a_cluster_that_holds_both_groups_counts_once():
     assert found.se[0] == pytest.approx(np.diff(pairs).std(ddof=1) / np.sqrt(300))
 
 
+def test_two_groups_with_no_misses_still_get_an_interval():
+    result = fit(clinic(), loss="recall", threshold=0.001, by="smoker")
+    found = result.contrast(group=PAIR).iloc[0]
+    assert found.ci_low < -0.03 < found.estimate < 0.03 < found.ci_high
+
+
 def places(seed, n_source=800, n_target=3000):
     rng = np.random.default_rng(seed)
     site = np.repeat(["study", "north", "south"], [n_source, n_target, n_target])

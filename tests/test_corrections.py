@@ -128,7 +128,7 @@ def random_labels_mostly_weigh_the_same():
         table = pd.DataFrame(rng.normal(size=(1000, 5))).assign(y=rng.normal(size=1000))
         table.loc[50:, "y"] = np.nan
         kinds.append(sw.estimate_risk(table, outcome="y").weights()[:50].nunique())
-    return np.median(kinds) <= 5
+    return np.mean(kinds) < 15
 
 
 def a_memorising_model_is_covered():

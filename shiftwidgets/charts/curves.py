@@ -18,7 +18,7 @@ def _template(axis: str, colours: tuple[str, ...]) -> Any:
     colour = alt.Color("series:N", title=None, sort=IN_ORDER).scale(range=list(colours))
     base = alt.Chart().encode(
         x=alt.X("threshold:Q", title="threshold").scale(zero=False, nice=False, padding=8),
-        color=colour.legend(columns=3, labelLimit=260, symbolOpacity=1),
+        color=colour.legend(columns=4, labelLimit=260, symbolOpacity=1),
         tooltip=words(series="Line", figures="Estimate") + amounts(threshold="Threshold"),
     )
     y = alt.Y("estimate:Q", title=axis).scale(zero=False)

@@ -63,7 +63,8 @@ def _loss_changes(fit: CrossFit, linear: Linearised) -> tuple[FloatArray, FloatA
 
 def _jump_without_variation(fit: CrossFit, linear: Linearised) -> float:
     """Where every row agrees, allow for one that differs as much as any in the table does."""
-    if linear.quantity.bounds[0] < 0 and len(linear.terms) > 1 and np.ptp(linear.loss) < 1e-12:
+    is_paired = len(linear.terms) > 1 and len({group for _, group in linear.terms}) == 1
+    if is_paired and linear.quantity.bounds[0] < 0 and np.ptp(linear.loss) < 1e-12:
         # Two models that agree on every row of the table.
         return 0.0
     reach = max(

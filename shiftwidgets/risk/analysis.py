@@ -241,6 +241,8 @@ class Analysis:
                 f"{first_few(blank, 4, '; ')}: the "
                 "target has too few rows, events or predicted events for a full interval."
             )
+            if any(metric.term for metric in self.question.metrics):
+                text += " Nor has a term a value where it is constant, or repeats others."
             notes.append(Note(Topic.UNDEFINED, text, serious=True))
         notes += misfit_notes({describe(key): each.misfit for key, each in self.readings.items()})
         return notes + self.rejections

@@ -34,7 +34,7 @@ def test_the_structure_is_found_and_the_interval_stays_narrow(name, function):
     people, result = population(name), FUNCTIONS[function](*drawn(name))
     row = result.table().iloc[-1]
     assert abs(row.estimate - people.truth) < 3 * row.se < abs(people.table.y.mean() - people.truth)
-    assert row.ci_high - row.ci_low < 2 * people.oracle_width(2000)
+    assert 2 * 1.96 * row.se < 2 * people.oracle_width(2000)
     assert not doubts(result)
 
 

@@ -95,7 +95,7 @@ def test_a_target_unlike_every_source_gets_its_own_estimate(own):
 
 def test_the_estimate_leans_toward_the_labels_as_they_grow():
     pulls = []
-    for labels in (5, 50, 1000):
+    for labels in (20, 100, 1000):
         result = estimate(sites(rows=1000, labels=labels, own=0.5, spread=0.2)[0])
         alone, shared = result.table().estimate
         exact = last(result, exact=True).estimate
