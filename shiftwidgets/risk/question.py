@@ -118,6 +118,7 @@ class Question:
             frozen = Pretrained.of(outcome_learner, frame, self.features, self.outcome)
             self.initial = [frozen.column(frame)]
         self.labelled = self._labelled_rows()
+        self._refuse_idle_chances()
         if self.outcome is not None and self.outcome.name not in non_answers and time is None:
             self.suspects = self._only_events(self.outcome)
         self.threshold = _check_threshold(threshold, losses)
@@ -229,6 +230,16 @@ class Question:
                 found[name] = models.train(name, named[name], sample, outcome, columns, known, seed)
             sample.set_aside(rows, f"used to train {listing(unfitted, 4)}")
         return [found[name] for name in named]
+
+    def _refuse_idle_chances(self) -> None:
+        if self.label_probability is None or not (self.label_probability < 1).any():
+            return
+        gaps = (np.isnan(self.sample.column(name).values).any() for name in self.features)
+        if (self.labelled | self.censored).all() and not any(gaps):
+            raise InputError(
+                "label_probability is given, and every row was measured. Add the rows that were "
+                "not, with those cells empty; or pass one over the chance as weights."
+            )
 
     def _only_events(self, outcome: Outcome) -> list[str]:
         """The populations that hold only events, and too many for chance.

@@ -179,6 +179,13 @@ def test_a_coefficient_with_no_finite_value_is_empty_and_the_others_stand():
     assert any(note.serious and "rare" in note.text for note in result.notes)
 
 
+def test_with_no_events_no_coefficient_has_a_value():
+    losses = ["calibration_slope", sw.regression(["age"])]
+    assert (
+        alone(STUDY.assign(by_horizon=0), model="risk", loss=losses).table().estimate.isna().all()
+    )
+
+
 def test_unlabelled_rows_and_a_proxy_narrow_a_coefficient():
     rng = np.random.default_rng(0)
     x, hidden = rng.normal(size=(2, 4000))

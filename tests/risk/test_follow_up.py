@@ -170,6 +170,8 @@ def test_a_two_phase_sample_agrees_with_the_whole_cohort(given, outcome):
         )
     study |= {"model": "risk", "loss": ["brier", "auc", "calibration_intercept"], **outcome}
     whole = sw.estimate_risk(data, **study).table()
+    with pytest.raises(ValueError, match="every row was measured"):
+        sw.estimate_risk(data, **study, label_probability="chance")
     part = sw.estimate_risk(
         data.assign(risk=data.risk.where(measured)), **study, label_probability=given
     )

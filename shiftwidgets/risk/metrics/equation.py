@@ -19,6 +19,7 @@ from ...data.outcome import Outcome
 
 _MOST_STEPS = 25
 _ALIASED = 1e-10
+_NO_INFORMATION = 1e7
 _MOST_LEVERAGE = 0.75
 
 
@@ -116,7 +117,10 @@ class _Equation:
             if last is None or last[0] != means.tobytes():
                 last = means.tobytes(), self._solve(*self._rows, self._base + means, self._start)
             self._last, root = last, last[1]
-            is_settled = abs(direction @ root.drift) < 1e-3 * np.linalg.norm(direction)
+            size = direction @ direction
+            is_settled = (direction @ root.drift) ** 2 < 1e-6 * size
+            # Where every row is fitted exactly, as with no events, nothing informs any coefficient.
+            is_settled &= direction @ root.bread @ direction < _NO_INFORMATION * size
             if weights[is_aliased].any() or not is_settled:
                 return np.nan, np.zeros(len(means))
             return float(direction @ root.coef), direction @ root.bread
