@@ -17,7 +17,7 @@ MIN_ROWS_TO_SCREEN = 200
 # The rate of false leads, and the bar for codes. A model that stands alone must be keener than one
 # of a pair, each of which makes up for what the other misses.
 _ALONE, _PAIRED = (0.01, 0.75), (0.003, 2.5)
-_TREND, _MANY_CODES, _CODE_VARIANCE = 3.5, 10, 0.02
+_TREND, _MANY_CODES, _CODE_VARIANCE = 3.5, 16, 0.02
 _PAIR_BONUS = 1.2
 _MOST_REMEDIES, _MOST_PATCHES = 8, 2
 _ROWS_A_PATCH, _MOST_CENTRES, _CENTRES_ON_A_LINE = 10, 200, 32

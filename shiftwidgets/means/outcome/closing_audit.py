@@ -16,6 +16,7 @@ from ...data.groups import MIN_CELL
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
 from ...learning.glm.basis import level_slots
+from ...learning.glm.flexible import layer_width
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
 from .tables import Leftover, LevelTable, ResidualCheck, level_sums, residual_checks
@@ -82,7 +83,9 @@ def fit_closing_audit(
     slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
     unit = 1.0 if sample.binary else float(sample.y[sample.order].var())
     noise = 1.0 if sample.binary else max(weights @ residual**2 / weights.sum(), 1e-12 * unit)
-    parts, is_large = chunks(count, terms.width), count >= _ROWS_PER_TERM_FOR_LEVERAGE * terms.width
+    # Patches follow the rows, so none of them rests on a stray one.
+    risky_terms = terms.width - 0.85 * layer_width(terms.layers)
+    parts, is_large = chunks(count, terms.width), count >= _ROWS_PER_TERM_FOR_LEVERAGE * risky_terms
     for attempts_left in reversed(range(_REWEIGHTINGS)):
         curvature = weights * slope
         hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
