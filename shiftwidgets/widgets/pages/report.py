@@ -62,7 +62,8 @@ def save_report(
     >>> import shiftwidgets as sw
     >>> data, arguments = sw.datasets.demo()
     >>> result = sw.estimate_risk(data, **arguments)
-    >>> sw.save_report("report.html", "## Our model", result, title="Evaluation").name
+    >>> from tempfile import mkdtemp
+    >>> sw.save_report(f"{mkdtemp()}/report.html", "## Our model", result).name
     'report.html'
     """
     if not isinstance(path, str | PathLike) or not parts:

@@ -155,7 +155,7 @@ def _remaining_bias(result: MeanResult) -> list[Block]:
         "than that from noise is no sign of a fault."
     )
     table = result.remaining_bias().astype({"strength": str})
-    return [figures_table(table, caption, headings), Text(hint, "muted")]
+    return [Text(caption, "heading"), figures_table(table, caption, headings), Text(hint, "muted")]
 
 
 def _errors(result: MeanResult, _: Tab) -> list[Block]:
