@@ -21,12 +21,14 @@ _JOBS = {"--n-jobs": {"type": int, "metavar": "N", "help": "workers; -1 for all 
 _STUDY: dict[str, dict[str, Any]] = {
     "--outcome": {**_COLUMN, "help": "the outcome"},
     "--features": {**_MANY, "help": "the feature columns"},
-    "--positive": {"metavar": "LABEL", "help": "the outcome's event label"},
+    "--positive": {"nargs": "+", "metavar": "LABEL", "help": "the labels that are the event"},
     "--missing": {"nargs": "*", "metavar": "VALUE", "help": "the outcome's values for no answer"},
     "--by": {**_MANY, "help": "columns that define subgroups; a*b crosses two"},
     "--spread": {"type": float, "metavar": "SD", "help": "how far sites differ; 0 if not at all"},
     "--cluster": {**_COLUMN, "help": "cluster ids"},
     "--strata": {**_COLUMN, "help": "sampling strata"},
+    "--fpc": {**_COLUMN, "help": "each stratum's size in the population, or its share sampled"},
+    "--replicates": {"metavar": "VARIABLE", "help": "a Replicates"},
     "--folds": {"metavar": "N", "help": "a number of folds, or a column of fold ids"},
     "--level": {"type": float, "metavar": "P", "help": "confidence level, such as 0.9"},
     "--outcome-learner": {"metavar": "VARIABLE", "help": "a scikit-learn estimator"},
@@ -60,13 +62,16 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
         "the mean outcome in targets that have no labels",
         {
             "source": {"nargs": "?", "help": "the labelled table; built-in data if none is named"},
-            "targets": {"nargs": "*", "help": "target tables, or one dict of them"},
+            "targets": {"nargs": "*", "help": "tables, Margins or Counts, or one dict of them"},
             "--method": {**_MANY, "help": "mcboost, ipsw, doubly_robust, ..."},
             "--auditor": {"metavar": "NAME", "help": "ridge, tree, ... or a variable"},
             "--sites": {**_COLUMN, "help": "each source row's site"},
             "--source-weights": {**_COLUMN, "help": "the source's row weights"},
             "--target-weights": {**_COLUMN, "help": "the targets' row weights"},
+            "--statistic": {**_MANY, "help": "mean, share, total, median, or a variable"},
+            "--bounds": {"type": float, "nargs": 2, "metavar": "X", "help": "on raked weights"},
             **_STUDY,
+            "--outcome": {**_MANY, "help": "the outcome, or several"},
         },
     ),
     "simulate": (
@@ -91,11 +96,11 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     ),
 }
 _COLUMN_FLAGS = "population outcome features by cluster strata weights loss_column source_weights"
-_COLUMN_FLAGS += " sites time label_probability"
-_VARIABLE_FLAGS = "loss shift auditor outcome_learner propensity_learner"
+_COLUMN_FLAGS += " sites time label_probability fpc"
+_VARIABLE_FLAGS = "loss shift auditor outcome_learner propensity_learner statistic replicates"
 # These keep our meaning even where a user has imported, say, scikit-learn's `log_loss`.
 _OUR_WORDS = "log_loss auc mean error accuracy precision recall specificity f1 brier ridge label"
-_OUR_WORDS += " rmse r2 npv ppv sensitivity net_benefit"
+_OUR_WORDS += " rmse r2 npv ppv sensitivity net_benefit median total share"
 
 
 class _HelpShown(Exception):
@@ -216,7 +221,7 @@ class ShiftMagics(Magics):
                 return int(word) if word.isdecimal() else columns.get(word, word)
             variable = self._variables.get(word)
             is_object = callable(variable) or any(
-                hasattr(variable, x) for x in ("predict", "fit", "blocks", "q", "__name__")
+                hasattr(variable, x) for x in ("predict", "fit", "blocks", "q", "fay", "__name__")
             )
             if flag in _VARIABLE_FLAGS.split() and word in _OUR_WORDS.split():
                 return word
@@ -224,7 +229,7 @@ class ShiftMagics(Magics):
 
         resolved = {}
         for flag, given in flags.items():
-            if flag == "threshold":
+            if flag in ("threshold", "positive", "bounds"):
                 resolved[flag] = given if given[1:] else given[0]
             elif isinstance(given, list):
                 words = [
@@ -233,6 +238,8 @@ class ShiftMagics(Magics):
                 values = {word: one(flag, word) for word in words if word}
                 named = flag == "model" and any(v is not columns.get(w) for w, v in values.items())
                 resolved[flag] = values if named else list(values.values())
+                if flag == "outcome" and len(values) == 1:
+                    resolved[flag] = resolved[flag][0]
             else:
                 resolved[flag] = one(flag, given) if isinstance(given, str) else given
         return resolved

@@ -166,6 +166,6 @@ def test_tiny_values_and_odd_headers_are_drawn(source, target, tmp_path):
     result = sw.estimate_mean(
         source.assign(**{name: source.weight * 1e-12}), target, outcome=name, features="age"
     )
-    assert estimates(result).values()[0]["estimate"] == pytest.approx(1e-10, rel=0.05, abs=0)
+    assert estimates(result)[0].values()[0]["estimate"] == pytest.approx(1e-10, rel=0.05, abs=0)
     result.chart().save(tmp_path / "chart.svg")
     assert "cost (USD)" in (tmp_path / "chart.svg").read_text("utf-8")

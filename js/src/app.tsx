@@ -13,6 +13,7 @@ interface Props {
   state: State;
   send: Send;
   live?: boolean;
+  settled?: boolean;
   children?: ComponentChildren;
 }
 
@@ -22,7 +23,7 @@ function keepKeys(event: FocusEvent) {
 }
 
 /** Any explorer: controls, perhaps a grid, progress, a headline and tabs. */
-export function App({ state, send, live = false, children }: Props) {
+export function App({ state, send, live = false, settled = true, children }: Props) {
   const { controls, grid, status, page } = state;
   const busy = status?.running ?? false;
 
@@ -36,7 +37,7 @@ export function App({ state, send, live = false, children }: Props) {
   }
 
   return (
-    <Session.Provider value={{ send, live, specs: page.specs }}>
+    <Session.Provider value={{ send, live, settled, specs: page.specs }}>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: a shortcut for the Undo button */}
       <div
         class="sw"

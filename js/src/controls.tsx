@@ -1,5 +1,6 @@
 import { useContext, useLayoutEffect, useState } from "preact/hooks";
 import { Session } from "./context";
+import { Margins } from "./margins";
 import { Popover } from "./popover";
 import type { Control } from "./types";
 
@@ -168,7 +169,7 @@ function Slider({ control }: Props<"slider">) {
   );
 }
 
-function Field({ control }: { control: Control }) {
+function Field({ control }: Props<"select" | "multi" | "number" | "slider">) {
   if (!useContext(Session).live) {
     return (
       <div class="sw-control">
@@ -187,6 +188,7 @@ export function Controls({ controls }: { controls: Control[] }) {
   const [expanded, setExpanded] = useState(false);
   const fields = (secondary: boolean) =>
     controls
+      .filter((control) => control.type !== "margins")
       .filter((control) => control.secondary === secondary)
       .map((control) => <Field key={control.name} control={control} />);
   return (
@@ -205,6 +207,9 @@ export function Controls({ controls }: { controls: Control[] }) {
         )}
       </div>
       {expanded && <div class="sw-controls sw-secondary">{fields(true)}</div>}
+      {controls.map(
+        (control) => control.type === "margins" && <Margins key={control.name} control={control} />,
+      )}
     </>
   );
 }

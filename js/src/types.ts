@@ -5,7 +5,18 @@ export type Control = { name: string; label: string; help: string; secondary: bo
   | { type: "multi"; options: string[]; value: string[] }
   | { type: "number"; value: string }
   | { type: "slider"; options: string[]; value: string }
+  | { type: "margins"; value: Margin[] }
 );
+
+/** Shares, or with no labels one mean. `own` holds the source's. */
+export interface Margin {
+  at: number;
+  name: string;
+  labels: string[];
+  values: number[];
+  own: number[];
+  range: [number, number] | null;
+}
 
 export interface ChartBlock {
   type: "chart";
@@ -103,6 +114,7 @@ export type Command =
   | { type: "start" | "run" | "cancel" | "undo" | "redo" | "dismiss" | "add_block" }
   | { type: "tab"; name: string }
   | { type: "set"; name: string; value: string | string[] }
+  | { type: "margin"; name: string; at?: number; values?: number[]; gesture?: number }
   | { type: "toggle"; population: string; block: string }
   | { type: "share_all"; block: string; shared: boolean }
   | { type: "move_column"; column: string; block: string | null }

@@ -25,7 +25,20 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   // What Python said this command would show; painted until Python has answered.
   let foreseen: Foreseen | undefined;
 
+  // A drag's latest step waits for the last one's answer, so that each answer gets painted.
+  let waiting: Command | undefined;
+  const isIdle = () => unacknowledged === 0 && !model.get("_status")?.running;
+
   const send: Send = (command) => {
+    const isStep = (each?: Command) => (each?.type === "margin" ? each.gesture : undefined);
+    if (waiting && isStep(waiting) !== isStep(command)) post(waiting);
+    waiting = command;
+    if (!isStep(command) || isIdle()) post(command);
+    schedule();
+  };
+
+  const post: Send = (command) => {
+    waiting = undefined;
     timer ??= window.setTimeout(() => {
       unanswered = true;
       paint();
@@ -39,9 +52,15 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   function paint() {
     queued = false;
     if (removed) return;
+    if (waiting && isIdle()) post(waiting);
     const [controls, grid, status, page] = TRAITS.map((name) => model.get(name));
     render(
-      <App state={{ controls, grid, status, page, ...foreseen }} send={send} live>
+      <App
+        state={{ controls, grid, status, page, ...foreseen }}
+        send={send}
+        live
+        settled={isIdle()}
+      >
         <style>{`.${model.get("_fallback_class")}{display:none}`}</style>
         {unanswered && (
           <p class="sw-note" role="status">
@@ -63,7 +82,7 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
     window.clearTimeout(timer);
     timer = undefined;
     unacknowledged = Math.max(unacknowledged - 1, 0);
-    if (unanswered || foreseen) schedule();
+    schedule();
     foreseen = undefined;
     unanswered = false;
   }

@@ -66,7 +66,8 @@ class Engine:
             expansion.influence,
             quantity.bounds if quantity.guards.tail else UNBOUNDED,
             guards.jumps(self.fit, expansion) if quantity.guards.jumps else (0.0, 0.0),
-            sum(overlap.allowance(expansion) for overlap in self.overlaps),
+            sum(overlap.allowance(expansion) for overlap in self.overlaps)
+            + guards.finite_target(self.fit, expansion),
             guards.missing_skewness(self.fit, expansion),
             self._misfit(expansion),
         )

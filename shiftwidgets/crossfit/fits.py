@@ -16,6 +16,7 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.groups import Group
+from ..inference.intervals import Stated, Uncertainty
 from ..runtime.parallel import stream
 from .nuisance import FoldFit, fit_fold
 from .problem import Problem
@@ -43,6 +44,15 @@ class Linearised:
         """The linearised loss of each row, as if it were in the quantity's group."""
         parts = zip(self.terms, self.gradient, strict=True)
         return np.sum([slope * loss.values for (loss, _), slope in parts], axis=0)
+
+    def limited(self, error: Uncertainty, level: float) -> Uncertainty:
+        """With the quantity's own limits in place of the usual interval, if it has any."""
+        if (limits := self.quantity.limits) is None:
+            return error
+        floor, ceiling = self.quantity.bounds
+        moved = error.value - np.clip(self.value, floor, ceiling)
+        low, high = np.add(limits(self.means, error, level), moved).clip(floor, ceiling)
+        return Stated.between(error, float(low), float(high), level)
 
 
 @dataclass(frozen=True, eq=False)

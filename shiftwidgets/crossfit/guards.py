@@ -74,6 +74,24 @@ def _jump_without_variation(fit: CrossFit, linear: Linearised) -> float:
     return float(reach * max(share @ share for share in fit.shares))
 
 
+def finite_target(fit: CrossFit, expansion: Expansion) -> FloatArray | float:
+    """Each row's part in the noise that sampling a share f of the target does not remove.
+
+    Even in a census, a row counts with its influence i, and not with the influence o that it has
+    on the target's own figure. So the variance, once multiplied by 1 - f, gains f (i - o)^2. Where
+    a row lacks a block, the variance of that block's steps stands in for its own.
+    """
+    if (sampled := fit.problem.sampled) is None:
+        return 0.0
+    share, group = fit.target_share, expansion.linear.quantity.group
+    apart, unseen = np.zeros((2, len(share)))
+    for own, step, members in zip(fit.shares, expansion.steps, fit.layout.members, strict=True):
+        inside = group.mask if group and fit.layout.fixes(group) else True
+        apart += (own - share) * step * members
+        unseen += ~members * inside * (own @ step**2 / (np.sum(own * inside) or 1.0))
+    return np.sqrt(sampled * (apart**2 + share**2 * unseen))
+
+
 def missing_skewness(fit: CrossFit, expansion: Expansion) -> float:
     """How far the third moment falls short of a lognormal's, for a loss with no ceiling.
 

@@ -131,7 +131,8 @@ class Problem:
     """All that a fold needs; it travels whole to a worker.
 
     `sites` gives each row's population, and `spread` their stated spread, or None to learn it.
-    Under a `reweighting`, some rows stand in for others, which the layout then leaves out.
+    Under a `reweighting`, some rows stand in for others, which the layout then leaves out. With
+    `sampled`, each row's share of a finite target, the estimand is that target's own figure.
     """
 
     layout: Layout
@@ -140,6 +141,7 @@ class Problem:
     sites: IntArray | None = None
     spread: float | None = None
     reweighting: Reweighting | None = None
+    sampled: FloatArray | None = None
 
     @property
     def weights(self) -> FloatArray:

@@ -14,7 +14,7 @@ import numpy as np
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column
 from ..data.survey import effective_size, kish_scaled
-from ..inference.raking import raked
+from ..inference.raking import Projection, RakingTerms, raked
 from ..learning.glm.basis import fit_basis
 from ..learning.glm.model import fit_glm
 
@@ -36,7 +36,7 @@ class StandIns:
     rows: IntArray
     before: FloatArray
     after: FloatArray
-    terms: FloatArray
+    terms: RakingTerms
     penalty: FloatArray
     fitted: Spread | None = None
 
@@ -58,14 +58,15 @@ class StandIns:
         rows_worth = min(effective_size(extra), effective_size(absent))
         terms = terms[: 1 + min(int(rows_worth / _ROWS_A_TERM), _MOST_TERMS)]
         penalty = np.append(0, np.full(len(terms) - 1, _PENALTY * absent.sum() / rows_worth))
-        extra = raked(extra, terms, terms @ absent, penalty)
-        return cls(rows, before, before * measured + extra, terms, penalty, fitted)
+        raking = RakingTerms.of(terms[1:].T)
+        extra = raked(extra, raking, terms @ absent, penalty).weights
+        return cls(rows, before, before * measured + extra, raking, penalty, fitted)
 
     def spread(self, influence: FloatArray) -> FloatArray:
-        terms, measured = self.terms, self.after > 0
+        measured = self.after > 0
         extra = self.after - self.before * measured
-        pull = terms @ (influence * extra / np.where(measured, self.after, 1))
-        expected = np.linalg.lstsq(terms * extra @ terms.T + np.diag(self.penalty), pull)[0] @ terms
+        pull = influence * extra / np.where(measured, self.after, 1)
+        expected = Projection(self.terms, extra, self.penalty).fitted(pull)
         left = influence - self.after * expected
         return self.before * expected + (self.fitted(left) if self.fitted else left)
 

@@ -1,6 +1,9 @@
-"""Names for the array types used throughout, and the way to walk through long ones."""
+"""Names for the array types used throughout, and ways to walk through and combine long ones."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 FloatArray = NDArray[np.floating]
@@ -12,3 +15,21 @@ def chunks(n_rows: int, width: int = 64, least: int = 2048) -> list[slice]:
     """Slices of rows, each so short that `width` values a row stay in the processor's cache."""
     size = max(2**18 // width, least)
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def combined(parts: Sequence[IntArray]) -> tuple[IntArray, int]:
+    """A code from zero for each combination of these codes that some row has, and their number."""
+    key, size = np.zeros(len(parts[0]), dtype=np.int64), 1
+    for codes in parts:
+        levels = int(codes.max(initial=0)) + 1
+        if size * levels >= 2**62:
+            key, size = combined([pd.factorize(key)[0]])  # type: ignore[assignment]
+        key *= levels
+        key += codes
+        size *= levels
+    if size > 4 * len(key):
+        numbered, seen = pd.factorize(key)
+        return numbered, len(seen)
+    is_seen = np.zeros(size, dtype=bool)
+    is_seen[key] = True
+    return (np.cumsum(is_seen) - 1)[key], int(is_seen.sum())

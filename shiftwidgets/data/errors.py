@@ -13,6 +13,10 @@ class ShiftError(InputError):
     """The grid of assumptions is malformed, or does not fit the table."""
 
 
+class NotApplicable(InputError):
+    """A method cannot be used on this target, though others may be."""
+
+
 class ShiftWarning(UserWarning):
     """A result was computed, and must be read with the caution that the message gives."""
 

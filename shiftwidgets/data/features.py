@@ -21,6 +21,7 @@ _RESERVED = (
     "outcome",
     "loss_column",
     "folds",
+    "replicates",
     "time",
     "label_probability",
 )
@@ -48,14 +49,14 @@ def choose_features(
     frame: pd.DataFrame,
     features: Any,
     roles: Mapping[Hashable, str],
-    outcome: Outcome | None = None,
+    outcomes: Sequence[Outcome | None] = (),
     read: Callable[[Hashable], Column] | None = None,
     lacking: Callable[[list[Hashable]], Mapping[Hashable, str]] = lambda names: {},
 ) -> Features:
     """The features named, or else the default, with notes on it.
 
     The default is every column with no role, less identifiers, constants, those that all but
-    reveal the `outcome`, and those that the caller finds `lacking`, each with its reason.
+    reveal one of the `outcomes`, and those that the caller finds `lacking`, each with its reason.
     """
     if features is not None:
         names = check_width(find_columns(frame, features, "features"))
@@ -66,7 +67,7 @@ def choose_features(
     reasons |= lacking([name for name in free if name not in reasons])
     names, notes = [name for name in free if name not in reasons], []
     read = read or (lambda name: read_column(frame[name]))
-    leaks = [name for name in names if outcome is not None and reveals(read(name), outcome)]
+    leaks = [name for name in names if any(y and reveals(read(name), y) for y in outcomes)]
     if leaks and len(leaks) < len(names):
         reasons |= dict.fromkeys(leaks, "all but revealing the outcome")
         names = [name for name in names if name not in leaks]

@@ -54,10 +54,7 @@ def read_follow_up(
     is_end = np.array([*(name in ends for name in labels.names), False])[labels.codes]
     left = is_end & (time < limit)
     values = np.where(known & ~left, (ever.values == 1) & (time <= limit), np.nan)
-    text = (
-        f'The outcome is "{(ever.words or ever.classes)[-1]}" in "{ever.name}", by '
-        f'"{times.name}" = {limit:g}.'
-    )
+    text = f'The outcome is "{ever.event}" in "{ever.name}", by "{times.name}" = {limit:g}.'
     text += f" {listing(ends)} is censoring, before then in {left.sum():,} rows." if ends else ""
     rivals = [name for name in labels.names if name not in ends]
     text += f" {listing(rivals)} competes, and counts as no event." if rivals else ""

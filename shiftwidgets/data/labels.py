@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,14 @@ class Labels:
     names: tuple[str, ...]
     keys: tuple[str, ...]
     notes: tuple[Note, ...] = ()
+
+    def take(self, rows: IntArray) -> "Labels":
+        """Those of some rows, without the labels that none of them has."""
+        codes = self.codes[rows]
+        is_used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        names, keys = (tuple(compress(each, is_used)) for each in (self.names, self.keys))
+        renumbered = np.append(np.cumsum(is_used) - 1, -1)[codes]
+        return replace(self, codes=renumbered, names=names, keys=keys)
 
     def find(self, label: object, role: str) -> int:
         key = spelling(label) if spelling(label) in self.keys else label_key(label)

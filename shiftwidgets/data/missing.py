@@ -24,11 +24,11 @@ _MOST_CODES = 3
 _FEW_ROWS, _MANY_ROWS = 3, 10
 
 
-def read_missing(frame: pd.DataFrame, missing: Any, outcome: Hashable) -> NonAnswers:
-    """A `missing` argument by column. A plain list is the outcome's."""
+def read_missing(frame: pd.DataFrame, missing: Any, *outcomes: Hashable) -> NonAnswers:
+    """A `missing` argument by column. A plain list is each outcome's."""
     if missing is None:
         return {}
-    named = missing if isinstance(missing, Mapping) else {outcome: missing}
+    named = missing if isinstance(missing, Mapping) else dict.fromkeys(outcomes or [None], missing)
     if None in named:
         raise InputError("missing: with no outcome, give a dict of lists by column.")
     return {

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from .groups import MIN_CELL
 from .labels import read_labels
 from .missing import refuse_suspects, suspect_labels, suspect_numbers
 from .notes import Note, Topic
+from .table import as_list
 from .text import MISSING_AMONG_NUMBERS, TRUTH, label_key, spelling
 
 MAX_CLASSES = 1000
@@ -27,8 +28,8 @@ _NO_OUTCOME = MISSING_AMONG_NUMBERS - {"none", "-"}
 class Outcome:
     """1 for the event and 0 otherwise; a position in `classes`; or the measurement. NaN if missing.
 
-    A binary outcome's `classes` are the other labels, then the event. Where they are "0" and "1",
-    `words` holds them as the table writes them.
+    A binary outcome's `classes` are the other labels, then those of the event, which number
+    `events`. Where they are "0" and "1", `words` holds them as the table writes them.
     """
 
     name: Hashable
@@ -37,6 +38,18 @@ class Outcome:
     classes: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     words: tuple[str, ...] = ()
+    events: int = 1
+
+    @property
+    def event(self) -> str:
+        return " or ".join((self.words or self.classes)[-self.events :])
+
+    def with_event(self, places: Sequence[int]) -> "Outcome":
+        """Several classes as binary: those at these `places`, against the rest."""
+        is_event = np.isin(np.arange(len(self.classes)), places)
+        values = np.append(is_event, np.nan)[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+        classes = tuple(self.classes[at] for at in np.argsort(is_event, kind="stable"))
+        return Outcome(self.name, values, "binary", classes, self.notes, events=len(places))
 
     @property
     def column(self) -> Column:
@@ -59,11 +72,12 @@ class Outcome:
         """How `values` would hold a label, such as a model's; NaN for an unknown one."""
         key = label_key(label)
         keys = [label_key(name) for name in self.classes]
-        if self.kind == "binary" and set(keys) <= {"-1", "0", "1"} and key in (*TRUTH, "-1"):
+        is_truth = len(keys) <= 2 and set(keys) <= {"-1", "0", "1"} and key in (*TRUTH, "-1")
+        if self.kind == "binary" and is_truth:
             return float(TRUTH.get(key, 0.0) == TRUTH.get(keys[-1], 0.0))
         if key not in keys:
             return np.nan
-        return float(key == keys[-1] if self.kind == "binary" else keys.index(key))
+        return float(key in keys[-self.events :] if self.kind == "binary" else keys.index(key))
 
 
 def evident_bounds(values: FloatArray) -> tuple[float, float]:
@@ -86,19 +100,25 @@ def read_outcome(
     model_classes: Sequence[Any] | None = None,
     as_classes: bool = False,
     non_answers: Sequence[str] | None = None,
+    pair_as_classes: bool = False,
 ) -> Outcome:
-    """Read an outcome.
+    """Read an outcome. `positive` is the event's label, or a list of its labels.
 
     `model_classes`, a fitted classifier's `classes_`, settles the event where the labels do not.
-    `as_classes` reads whole numbers as classes. A value that may mean "no answer" is refused,
-    unless the user has named the `non_answers`, which must already be emptied.
+    `as_classes` reads whole numbers as classes, and `pair_as_classes` two labels with no evident
+    event. A value that may mean "no answer" is refused, unless the user has named the
+    `non_answers`, which must already be emptied.
     """
+    events = list(dict.fromkeys(as_list(positive)))
+    if positive is not None and not events:
+        raise InputError("positive is empty. Name the labels that count as the event.")
+    positive = events[0] if events else None
     if isinstance(series.dtype, pd.CategoricalDtype):
         series = series.astype(object)
     is_vetted, all_real = non_answers is not None, non_answers == ()
     column = read_column(series, as_numbers=True)
     if all_real and positive is not None and series.dtype.kind == "O":
-        return _read_classes(series, positive, model_classes, all_real)
+        return _read_classes(series, events, model_classes, all_real, pair_as_classes)
     seen = np.sort(pd.unique(column.values[~np.isnan(column.values)]))
     if not len(seen):
         raise InputError(f'outcome: column "{series.name}" is empty in every row.')
@@ -107,16 +127,18 @@ def read_outcome(
         refuse_suspects(series.name, suspect_numbers(column.values))
     if not is_vetted and not is_numeric:
         answers = [x for x in column.levels or () if label_key(x) not in _NO_OUTCOME]
-        refuse_suspects(series.name, suspect_labels(answers, positive))
+        counted = set(map(label_key, events))
+        suspects = suspect_labels(answers, None if events[1:] else positive)
+        refuse_suspects(series.name, [x for x in suspects if label_key(x) not in counted])
     if len(seen) == 1 and not is_vetted and _is_event(series, column, positive):
         refuse_only_events(series.name, "", has_empty=bool(np.isnan(column.values).any()))
-    if is_numeric and (np.isin(seen, (0, 1)).all() or seen.tolist() == [-1, 1]):
+    if is_numeric and not events[1:] and (np.isin(seen, (0, 1)).all() or [*seen[:3]] == [-1, 1]):
         return _read_truths(series, column.values, _truth_of(positive, series.name))
     if is_numeric and positive is None and not as_classes and len(seen) != 2:
         return Outcome(series.name, column.values, "continuous")
     if column.levels is not None and len(column.levels) <= FEW_LEVELS and not as_classes:
         _refuse_numbers_with_stray_text(series, column.levels, positive)
-    return _read_classes(series, positive, model_classes, all_real)
+    return _read_classes(series, events, model_classes, all_real, pair_as_classes)
 
 
 def _is_event(series: pd.Series, column: Column, positive: Any) -> bool:
@@ -150,9 +172,10 @@ def _read_truths(series: pd.Series, numbers: FloatArray, event: bool) -> Outcome
     )
 
 
-def event_note(column: Hashable, labels: Sequence[str]) -> Note:
-    others = listing(labels[:-1]) or "nothing else"
-    return Note(Topic.EVENT, f'In "{column}", the event is "{labels[-1]}", and not {others}.')
+def event_note(column: Hashable, labels: Sequence[str], events: int = 1) -> Note:
+    others = listing(labels[:-events]) or "nothing else"
+    event = " or ".join(f'"{label}"' for label in labels[-events:])
+    return Note(Topic.EVENT, f'In "{column}", the event is {event}, and not {others}.')
 
 
 def _truth_of(positive: Any, column: Hashable) -> bool:
@@ -168,27 +191,32 @@ def _refuse_numbers_with_stray_text(series: pd.Series, levels: Sequence[str], ev
 
 
 def _read_classes(
-    series: pd.Series, positive: Any, model_classes: Sequence[Any] | None, all_real: bool
+    series: pd.Series,
+    events: list[Any],
+    model_classes: Sequence[Any] | None,
+    all_real: bool,
+    pair_as_classes: bool,
 ) -> Outcome:
     labels = read_labels(series, MAX_CLASSES, "classes")
-    missing = set() if all_real else _NO_OUTCOME - {label_key(positive)}
+    missing = set() if all_real else _NO_OUTCOME - set(map(label_key, events))
     real = [at for at, key in enumerate(labels.keys) if key not in missing]
     names = [labels.names[at] for at in real]
     lookup = np.full(len(labels.keys) + 1, np.nan)
     lookup[real] = np.arange(len(real))
-    codes = lookup[labels.codes]
-    if positive is None and model_classes is not None and len(model_classes) == 2:
-        positive = model_classes[1]
-    if positive is None and len(names) > 2:
-        return Outcome(series.name, codes, "multiclass", tuple(names), labels.notes)
-    if positive is None:
+    classes = Outcome(series.name, lookup[labels.codes], "multiclass", tuple(names), labels.notes)
+    if not events and model_classes is not None and len(model_classes) == 2:
+        events = [model_classes[1]]
+    if not events and len(names) > 2 - pair_as_classes:
+        return classes
+    if not events:
         raise InputError(
             f'outcome: column "{series.name}" holds {listing(names)}, and it is not evident which '
             f"is the event. Name it, as in positive={names[-1]!r}."
         )
-    event = real.index(labels.find(positive, "positive"))
-    values = np.where(np.isnan(codes), np.nan, codes == event)
-    classes = (*names[:event], *names[event + 1 :], names[event])
-    return Outcome(
-        series.name, values, "binary", classes, (*labels.notes, event_note(series.name, classes))
+    places = sorted({real.index(labels.find(event, "positive")) for event in events})
+    if len(places) == len(names) > 1:
+        raise InputError(f'positive names every value of "{series.name}". Leave some out.')
+    binary = classes.with_event(places)
+    return replace(
+        binary, notes=(*labels.notes, event_note(series.name, binary.classes, len(places)))
     )

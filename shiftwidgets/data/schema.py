@@ -63,8 +63,8 @@ class Field:
         return Column(self.name, values, is_probability=self.is_probability)
 
 
-def schema_of(columns: Sequence[Column]) -> tuple[Field, ...]:
-    return tuple(Field(column.name, column.levels, column.is_probability) for column in columns)
+def schema_of(columns: Sequence[Column], optional: Sequence[Hashable] = ()) -> tuple[Field, ...]:
+    return tuple(Field(c.name, c.levels, c.is_probability, c.name in optional) for c in columns)
 
 
 def read_like(frame: pd.DataFrame, schema: Sequence[Field], role: str = "features") -> list[Column]:

@@ -1,9 +1,9 @@
-"""How a table was sampled: the one reader of weights, clusters, strata and folds."""
+"""How a table was sampled: the one reader of a survey design, and of folds."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -13,9 +13,11 @@ import pandas as pd
 
 from .arrays import BoolArray, FloatArray, IntArray
 from .columns import read_numbers
+from .design import Design
 from .errors import InputError, check_count
 from .labels import Labels, read_labels
 from .notes import Note, Topic
+from .replicates import Replicates, Replication, read_replication
 from .table import find_column
 from .totals import refuse_total_row
 
@@ -25,17 +27,41 @@ _ROWS_FOR_OWN_SCALE = 10
 
 @dataclass(frozen=True)
 class SurveyColumns:
-    """The names of the columns, each None where there is none."""
+    """The names of the columns, each None where there is none. `fpc` may be one number."""
 
     weights: Hashable = None
     cluster: Hashable = None
     strata: Hashable = None
     folds: Hashable = None
+    fpc: Hashable = None
+    replicates: Replicates | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.replicates, Replicates | None):
+            raise InputError(
+                "replicates must be a Replicates, as in sw.Replicates(columns, scale=4 / 80); "
+                f"got a {type(self.replicates).__name__}."
+            )
+        if self.replicates and self.fpc is not None:
+            raise InputError(
+                "fpc and replicates cannot describe one table. Multiply the replicates' scale by "
+                "the share of the population that was not sampled."
+            )
+
+    def named(self, frame: Any) -> list[tuple[str, Any]]:
+        """Each argument with a column that it names."""
+        own = vars(self) | {"replicates": None, "fpc": None if is_figure(self.fpc) else self.fpc}
+        replicates = self.replicates.names(frame) if self.replicates else []
+        named = [(role, name) for role, name in own.items() if name is not None]
+        return named + [("replicates", name) for name in replicates]
 
     def roles(self, frame: pd.DataFrame) -> dict[Hashable, str]:
         """Each column, as the table spells it, with the argument that named it."""
-        named = [(role, name) for role, name in vars(self).items() if name is not None]
-        return {find_column(frame, name, role): role for role, name in reversed(named)}
+        return {find_column(frame, name, role): role for role, name in reversed(self.named(frame))}
+
+
+def is_figure(fpc: Any) -> bool:
+    return isinstance(fpc, Real) and not isinstance(fpc, bool)
 
 
 def count_or_column(folds: Any) -> tuple[int | None, Hashable]:
@@ -47,7 +73,10 @@ def count_or_column(folds: Any) -> tuple[int | None, Hashable]:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """The rows that count, at positions `rows` of the table. `weights` are as they were given."""
+    """The rows that count, at positions `rows` of the table. `weights` are as they were given.
+
+    `fpc` holds the size of each row's stratum in the population, or the share that was sampled.
+    """
 
     frame: pd.DataFrame
     rows: IntArray
@@ -56,6 +85,44 @@ class Survey:
     strata_labels: Labels | None
     folds: Labels | None
     left_out: dict[str, int]
+    fpc: FloatArray | None = None
+    replication: Replication | None = None
+
+    def take(self, rows: IntArray) -> Survey:
+        """The design of some of these rows, without their table."""
+        labels = self.cluster_labels, self.strata_labels, self.folds
+        clusters, strata, folds = (each and each.take(rows) for each in labels)
+        return Survey(
+            pd.DataFrame(),
+            self.rows[rows],
+            self.weights[rows],
+            clusters,
+            strata,
+            folds,
+            self.left_out,
+            fpc=None if self.fpc is None else self.fpc[rows],
+            replication=self.replication and self.replication.take(rows),
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        return self.design_where(np.ones(len(self.rows), dtype=bool))
+
+    def design_where(self, is_finite: BoolArray) -> Design:
+        """With the finite population correction of these rows alone."""
+        sampled = None
+        if self.fpc is not None:
+            strata = (np.zeros(len(self.rows), dtype=int) if self.strata is None else self.strata)[
+                is_finite
+            ]
+            first: Any = slice(None)
+            if self.clusters is not None:
+                first = np.unique(self.clusters[is_finite], return_index=True)[1]
+            sampled = np.zeros(len(self.rows))
+            units = np.bincount(strata[first])[strata]
+            sampled[is_finite] = sampled_share(self.fpc[is_finite], units)
+        replications = (self.replication,) if self.replication else ()
+        return Design(self.clusters, self.strata, sampled, replications)
 
     @property
     def strata(self) -> IntArray | None:
@@ -68,15 +135,30 @@ class Survey:
         return None if labels is None else _nest(labels.codes, self.strata)
 
 
+def sampled_share(fpc: FloatArray, units: Any) -> FloatArray:
+    """Of each stratum, from its size in the population or that share itself, and its `units`."""
+    shares = np.where(fpc > 1, units / np.maximum(fpc, 1), fpc)
+    if (shares > 1).any():
+        at = int(shares.argmax())
+        raise InputError(
+            f"fpc: a population of {fpc[at]:,.0f} cannot hold a sample of "
+            f"{shares[at] * fpc[at]:,.0f}. Give each stratum's size in rows, or in clusters if "
+            "there are any, or the share of it that was sampled."
+        )
+    return shares
+
+
 def read_survey(
     frame: pd.DataFrame,
     columns: SurveyColumns,
     unusable: Mapping[str, BoolArray],
     is_whole: bool = True,
+    populations: IntArray | None = None,
 ) -> Survey:
     """Read the design of the rows that have a weight, and are not `unusable` for some reason.
 
-    One partition of a table is not whole, and may have no weight at all.
+    One partition of a table is not whole, and may have no weight at all. A table may hold several
+    `populations`, of which only some have replicates or a finite population correction.
     """
     refuse_total_row(frame)
     left_out = {reason: int(mask.sum()) for reason, mask in unusable.items()}
@@ -103,7 +185,35 @@ def read_survey(
         clusters = survey.clusters
         if clusters is not None and _nest(clusters, folds.codes).max() > clusters.max():
             raise InputError(f'folds: column "{folds.column}" splits a cluster. Keep each whole.')
+    populations = None if populations is None else populations[rows]
+    if columns.replicates:
+        replication = read_replication(frame, columns.replicates, weights, populations)
+        return replace(survey, replication=replication)
+    if columns.fpc is not None:
+        return replace(survey, fpc=_read_fpc(survey, columns.fpc, populations))
     return survey
+
+
+def _read_fpc(survey: Survey, fpc: Any, populations: IntArray | None) -> FloatArray:
+    frame, strata = survey.frame, survey.strata
+    if is_figure(fpc):
+        if not 0 <= fpc < np.inf or (fpc > 1 and strata is not None):
+            raise InputError(
+                f"fpc must be the share sampled, or the size of the population; got {fpc!r}. With "
+                "strata, give their sizes as a column."
+            )
+        return np.full(len(frame), float(fpc))
+    values = read_numbers(frame[find_column(frame, fpc, "fpc")], "fpc")
+    values = values if populations is None else np.nan_to_num(values)
+    if bad := np.count_nonzero(~(values >= 0)):
+        raise InputError(f'fpc: column "{fpc}" is empty or negative in {bad:,} rows.')
+    parts = [codes for codes in (strata, populations) if codes is not None]
+    if (pd.Series(values).groupby(parts or np.zeros(len(values))).nunique() > 1).any():
+        raise InputError(
+            f'fpc: column "{fpc}" must hold one value in each stratum. Pass the strata= that it '
+            "belongs to."
+        )
+    return values
 
 
 def read_weights(series: pd.Series, role: str, is_whole: bool = True) -> FloatArray:

@@ -10,8 +10,13 @@ from .errors import InputError
 from .text import label_key
 
 _SUMMARY = re.compile(r"((grand|sub|overall) ?)?(totals?|sum|mean|average)( .*|:)?")
+_TOTAL = re.compile(r"((grand|sub|overall) ?)?totals?:?|both sexes|all ages")
 _COLUMNS_CHECKED = 12
 _LEAST_ROWS = 10
+
+
+def is_total_label(label: object) -> bool:
+    return bool(_TOTAL.fullmatch(label_key(label)))
 
 
 @np.errstate(over="ignore")

@@ -3,5 +3,15 @@
 from .cohort import cohort, cohort_shift, cohort_truth
 from .insurance import demo, health_insurance
 from .surgery import recurrence
+from .voters import electorate, poll
 
-__all__ = ["cohort", "cohort_shift", "cohort_truth", "demo", "health_insurance", "recurrence"]
+__all__ = [
+    "cohort",
+    "cohort_shift",
+    "cohort_truth",
+    "demo",
+    "electorate",
+    "health_insurance",
+    "poll",
+    "recurrence",
+]

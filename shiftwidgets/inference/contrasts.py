@@ -34,7 +34,9 @@ def contrast_of(
     critical = special.ndtri((1 + level) / 2)
     toward_zero = (down if value > 0 else up) / critical
     p_value = 2 * special.ndtr(-abs(value) / toward_zero) if toward_zero else float(not value)
-    se, ends = (down + up) / 2 / critical, np.array([value, value - down, value + up])
+    a, b = (each.figures(level)[1] / (each.value if ratio else 1) for each in (first, second))
+    se = math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0))
+    ends = np.array([value, value - down, value + up])
     estimate, low, high = np.exp(ends) if ratio else ends
     figures = estimate, se * estimate if ratio else se, low, high, p_value
     return dict(zip(FIGURES, map(float, figures), strict=True))

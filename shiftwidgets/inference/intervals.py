@@ -37,7 +37,7 @@ class Uncertainty:
 
     def reach(self, level: float) -> tuple[float, float]:
         """How far the interval runs down and up, bounds aside."""
-        critical = float(stdtrit(self.df, (1 + level) / 2)) ** 2
+        critical = _critical(self.df, level) ** 2
         critical /= 1 + critical * self.bend
         down, up = (
             critical * slope / 2 + math.sqrt((critical * slope / 2) ** 2 + critical * self.variance)
@@ -56,7 +56,7 @@ class Uncertainty:
         standard error is half of the one that the width implies.
         """
         low, high = self.interval(level)
-        implied = (high - low) / 2 / float(stdtrit(self.df, (1 + level) / 2))
+        implied = (high - low) / 2 / _critical(self.df, level)
         return self.value, max(self.se, implied / 2), low, high
 
     def widened(self, extra: float) -> "Uncertainty":
@@ -95,6 +95,58 @@ class Uncertainty:
         if variance <= 0:
             return float(distance == 0)
         return float(2 * stdtr(self.df, -distance / math.sqrt(variance)))
+
+
+@dataclass(frozen=True)
+class Stated(Uncertainty):
+    """An interval that was found in another way: it runs `down` and `up` at this `level`."""
+
+    down: float = 0.0
+    up: float = 0.0
+    level: float = 0.95
+
+    @classmethod
+    def between(cls, found: Uncertainty, low: float, high: float, level: float) -> "Stated":
+        """With the standard error that the limits imply, where both are finite."""
+        implied = (high - low) / 2 / _critical(found.df, level)
+        variance = implied**2 if math.isfinite(implied) else found.variance
+        sides = {"down": found.value - low, "up": high - found.value, "level": level}
+        return cls(
+            found.value, variance, found.df, bounds=found.bounds, misfit=found.misfit, **sides
+        )
+
+    @classmethod
+    def total(cls, mean: Uncertainty, size: float, extra: float, level: float) -> "Stated":
+        """A mean times a size, whose own noise adds `extra` to the variance."""
+        variance = max(size**2 * mean.variance + extra, 0)
+        more = _critical(mean.df, level) ** 2 * extra
+        down, up = (math.sqrt(max((size * side) ** 2 + more, 0)) for side in mean.reach(level))
+        is_signed = mean.bounds[0] < 0
+        bounds = UNBOUNDED if is_signed else (0.0, math.inf if extra else size * mean.bounds[1])
+        return cls(
+            size * mean.value,
+            variance,
+            mean.df,
+            bounds=bounds,
+            misfit=size * mean.misfit,
+            down=down,
+            up=up,
+            level=level,
+        )
+
+    def reach(self, level: float) -> tuple[float, float]:
+        scale = _critical(self.df, level) / _critical(self.df, self.level)
+        return self.down * scale, self.up * scale
+
+    def figures(self, level: float) -> tuple[float, float, float, float]:
+        if math.isfinite(self.down + self.up):
+            return super().figures(level)
+        low, high = (end if math.isfinite(end) else math.nan for end in self.interval(level))
+        return self.value, self.se, low, high
+
+
+def _critical(df: float, level: float) -> float:
+    return float(stdtrit(df, (1 + level) / 2))
 
 
 def normal_score(p_value: float, sign: float) -> float:

@@ -2,15 +2,20 @@
 
 Units (rows, or clusters of rows) have totals t. Within a stratum of n units they add
 n / (n - 1) times the sum of (t - their mean)^2; a stratum with one unit adds t^2, which is
-conservative. With no strata, the factor's n is Kish's effective number of units. `sums.py` gives
-the same from sums that add up across partitions.
+conservative. With no strata, the factor's n is Kish's effective number of units. Where a share f
+of a stratum was sampled, its part is multiplied by 1 - f. Rows with replicate weights instead add
+the squared changes of their total over the replicates. `sums.py` gives the same from sums that add
+up across partitions.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray
+from ..data.design import Design
+from ..data.replicates import replicate_errors
 from .estimate import Estimate
 from .intervals import Uncertainty, score_uncertainty
 
@@ -35,17 +40,13 @@ class Sampling:
     core
         The rows of the sample that may be small, such as the target. Their degrees of freedom
         come from the design; those of the other rows from how few of them dominate.
-    clusters, strata
-        Codes from zero. Clusters must already nest within strata.
+    design
+        By default, independent rows.
     """
 
-    def __init__(
-        self,
-        weights: FloatArray,
-        core: BoolArray,
-        clusters: IntArray | None = None,
-        strata: IntArray | None = None,
-    ) -> None:
+    def __init__(self, weights: FloatArray, core: BoolArray, design: Design | None = None) -> None:
+        self.design = design = design or Design()
+        clusters, strata = design.clusters, design.strata
         self.weights, self.clusters = weights, clusters
         self._core_rows = np.flatnonzero(core)
         self._core_weights = weights[core]
@@ -53,8 +54,16 @@ class Sampling:
         self._core_units = np.flatnonzero(core_mass)
         self._n_other = len(core_mass) - len(self._core_units)
         self._strata = strata if strata is not None and strata.any() else None
-        if self._strata is not None and clusters is not None:
-            self._strata = self._strata[np.unique(clusters, return_index=True)[1]]
+        self._unsampled = None if design.sampled is None else 1 - design.sampled
+        if clusters is not None:
+            first = np.unique(clusters, return_index=True)[1]
+            self._strata = None if self._strata is None else self._strata[first]
+            self._unsampled = None if self._unsampled is None else self._unsampled[first]
+        self._growths = []
+        for each in design.replications:
+            own, in_core = weights[each.rows] * each.covers, core[each.rows]
+            own = own * in_core if own @ in_core else own
+            self._growths.append(each.changes @ own / (own.sum() or 1.0))
 
     def count_units(self, rows: BoolArray) -> int:
         return int(rows.sum()) if self.clusters is None else len(np.unique(self.clusters[rows]))
@@ -77,16 +86,27 @@ class Sampling:
         effective = float(mass.sum() ** 2 / (mass @ mass))
         return effective, design_df(effective, int(np.count_nonzero(mass)), strata)
 
-    def _totals(self, influence: FloatArray, core_df: float) -> tuple[FloatArray, FloatArray]:
-        """Each unit's centred influence, and the factor of its square."""
-        totals = self._by_unit(influence)
+    def _centred(self, totals: FloatArray, core_df: float) -> tuple[FloatArray, FloatArray]:
+        """The units' totals, centred within any strata, and the factors of their squares."""
         if self._strata is None:
             factors = np.full(len(totals), centring_factor(self._n_other))
             factors[self._core_units] = centring_factor(core_df + 1)
-            return totals, factors
-        counts = np.bincount(self._strata)[self._strata].astype(float)
-        means = np.bincount(self._strata, totals)[self._strata] / counts
-        return totals - means * (counts > 1), centring_factor(counts)
+        else:
+            counts = np.bincount(self._strata)[self._strata].astype(float)
+            means = np.bincount(self._strata, totals)[self._strata] / counts
+            totals, factors = totals - means * (counts > 1), centring_factor(counts)
+        return totals, factors if self._unsampled is None else factors * self._unsampled
+
+    def _apart(
+        self, influence: FloatArray, is_mean: bool = True
+    ) -> tuple[FloatArray, list[FloatArray]]:
+        """The influence of the rows without replicates, and each replication's errors."""
+        rest, errors = influence.copy() if self._growths else influence, []
+        for each, growth in zip(self.design.replications, self._growths, strict=True):
+            rest[each.rows][each.covers] = 0
+            moves = each.changes @ influence[each.rows]
+            errors.append(replicate_errors(each.given, moves, growth * is_mean))
+        return rest, errors
 
     def covariance(self, estimates: Sequence[Estimate]) -> FloatArray:
         """The covariance of the estimates' sampling errors."""
@@ -94,33 +114,67 @@ class Sampling:
         return scaled @ scaled.T
 
     def scaled_totals(self, influence: FloatArray) -> FloatArray:
-        """A number for each unit, whose squares add up to the variance."""
-        totals, factors = self._totals(influence, self._core_size(influence)[1])
-        return totals * np.sqrt(factors)
+        """A number for each unit and replicate, whose squares add up to the variance."""
+        return np.concatenate(self.scaled_parts(influence, len(influence)))
+
+    def scaled_parts(self, influence: FloatArray, rows: int) -> tuple[FloatArray, FloatArray]:
+        """`scaled_totals` for the first `rows`, which are a sample of their own, and the rest."""
+        rest, errors = self._apart(influence)
+        totals, factors = self._centred(self._by_unit(rest), self._core_size(influence)[1])
+        return self._split(totals, factors, errors, rows)
+
+    def _split(
+        self, totals: FloatArray, factors: FloatArray, errors: list[FloatArray], rows: int
+    ) -> tuple[FloatArray, FloatArray]:
+        scaled = totals * np.sqrt(factors)
+        units = rows if self.clusters is None else int(self.clusters[:rows].max()) + 1
+        parts = [scaled[:units]], [scaled[units:]]
+        for each, error in zip(self.design.replications, errors, strict=True):
+            parts[each.start >= rows].append(error)
+        return np.concatenate(parts[0]), np.concatenate(parts[1])
+
+    def parts_of_total(self, values: FloatArray, rows: int) -> tuple[FloatArray, FloatArray]:
+        """`scaled_parts` for the sum of some values of the core, which need not add up to zero."""
+        rest, errors = self._apart(values, is_mean=False)
+        totals = self._by_unit(rest)
+        if self._strata is None:
+            totals = totals.copy()
+            totals[self._core_units] -= totals[self._core_units].mean()
+        return self._split(*self._centred(totals, len(self._core_units) - 1), errors, rows)
 
     def uncertainty(self, estimate: Estimate) -> Uncertainty:
         units, core_df = self._core_size(estimate.influence)
-        totals, factors = self._totals(estimate.influence, core_df)
+        influence, errors = self._apart(estimate.influence)
+        totals, factors = self._centred(self._by_unit(influence), core_df)
         squares = totals * totals
-        third = float(squares @ totals)
+        third = float(
+            squares @ (totals if self._unsampled is None else totals * self._unsampled**2)
+        )
         squares *= factors
         variance = float(squares.sum())
         squares[self._core_units] = 0
         if self._strata is not None:
             # A unit with no influence of its own only completes a stratum of the core.
-            squares *= self._by_unit(estimate.influence) != 0
+            squares *= self._by_unit(influence) != 0
         core_variance = variance - squares.sum()
         # Satterthwaite's rule; for normal units, the fourth powers sum to 3 variance^2 / units.
         spread = core_variance**2 / core_df + max(
             squares @ squares / 3, squares.sum() ** 2 / max(self._n_other - 1, 1)
         )
+        for each, error in zip(self.design.replications, errors, strict=True):
+            own, part = estimate.influence[each.rows] * each.covers, float(error @ error)
+            squares = own * own
+            rows_df = 3 * squares.sum() ** 2 / (squares @ squares or math.inf)
+            variance, third = variance + part, third + float(squares @ own)
+            spread += part**2 / max(min(each.df, rows_df), 1)
         # Events come in clusters too, so a jump grows by the design effect.
         inflation = 1.0
-        if self.clusters is not None:
+        if self.clusters is not None or errors:
             independent = float(estimate.influence @ estimate.influence)
             inflation = max(
                 variance / independent if independent else len(self._core_rows) / units, 1
             )
+        inflation *= 1.0 if self._unsampled is None else float(self._unsampled.max())
         found = score_uncertainty(
             estimate.value,
             variance,

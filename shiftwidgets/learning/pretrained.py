@@ -1,7 +1,7 @@
 """A model that was fitted elsewhere: the columns that it reads, and what it says of them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,7 @@ class Pretrained:
         inputs = input_columns(frame, model, "outcome_learner") or features
         if column_if_present(frame[list(inputs)], outcome.name) is not None:
             raise InputError(f'outcome_learner reads the outcome "{outcome.name}" itself.')
-        return cls(model, inputs, Outcome(outcome.name, np.empty(0), outcome.kind, outcome.classes))
+        return cls(model, inputs, replace(outcome, values=np.empty(0)))
 
     def column(self, frame: pd.DataFrame) -> Column:
         table = frame[[find_column(frame, name, "outcome_learner") for name in self.inputs]]

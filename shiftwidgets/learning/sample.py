@@ -1,7 +1,7 @@
 """Labelled rows, ready to learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
+from ..data.design import Design
 from .folds import assign_folds
 from .glm.model import Model, coarsened, fit_glm
 from .learners import dependence
@@ -28,10 +29,13 @@ class Sample:
     weights: FloatArray
     order: IntArray
     binary: bool
-    clusters: IntArray | None = None
-    strata: IntArray | None = None
+    design: Design = field(default_factory=Design)
     folds: int | IntArray | None = None
     publishable: bool = False
+
+    @property
+    def clusters(self) -> IntArray | None:
+        return self.design.clusters
 
     @cached_property
     def bins(self) -> Bins:

@@ -155,7 +155,7 @@ def audit(
     survey = read_survey(frame, design, {"no outcome": np.isnan(read.values)})
     rows, scaled = survey.rows, kish_scaled(survey.weights)
     roles = design.roles(frame) | {scored: "score", name: "outcome"}
-    names, _, notes = choose_features(frame, features, roles, read)
+    names, _, notes = choose_features(frame, features, roles, [read])
     notes += [*read.notes, *left_out_notes(survey.left_out)]
     scores = check_scores(read_numbers(survey.frame[scored], "score"), binary, "score")
     order = np.argsort(scores, kind="stable")

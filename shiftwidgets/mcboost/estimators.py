@@ -1,38 +1,20 @@
 """MCBoost as scikit-learn estimators."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..data.arrays import BoolArray, FloatArray
-from ..data.columns import Column, read_column, read_numbers
-from ..data.errors import InputError, check_count, listing
-from ..data.features import check_width
-from ..data.missing import emptied, read_missing, refuse_suspects, suspect_numbers
-from ..data.notes import warn_of
-from ..data.schema import read_like, schema_of
-from ..data.table import as_frame, as_list, find_column, find_columns
-from ..learning.folds import as_seed
-from ..learning.initial_model import fit_initial_model
-from ..learning.learners import check_learner
-from ..learning.pretrained import input_columns, input_names
-from ..learning.trees.conditions import Condition
-from ..learning.trees.subgroups import named_groups
-from ..runtime.parallel import one_thread
-from .boosting import BoostSettings, boost
-from .inputs import check_scores, counted_sample, one_per_row, read_mask
-from .rounds import replay
-from .tilts import STRENGTHS, Tilts
-from .trace import trace_table
+from ..data.arrays import FloatArray
+from ..data.columns import read_numbers
+from ..data.errors import InputError, listing
+from ..data.labels import MAX_GROUPS
+from ..data.missing import refuse_suspects, suspect_numbers
+from .base import MCBoost
+from .updates import PROBABILITY_FLOOR
 
 _PARAMETERS = """
 
@@ -43,7 +25,8 @@ _PARAMETERS = """
         out-of-bag predictions. A `FrozenEstimator` is used as it is, so fit MCBoost on rows that
         it was not trained on. By default the package's own learner is fitted.
     score_column : column name or position, optional
-        A column of `X` that holds ready predictions, in place of `estimator`.
+        A column of `X` that holds ready predictions, in place of `estimator`. For several classes,
+        a dict of such columns by class, or a list in the order of `classes_`.
     auditor : {"auto", "ridge", "tree", "odds", "groups"} or regressor, default "auto"
         What searches the residuals. "auto" fits smooth terms, then trees, then any `groups`.
         "odds" searches the exponential tilts of the features.
@@ -78,7 +61,7 @@ _PARAMETERS = """
     trace_ : DataFrame
         One row for the start and for each round tried: `auditor`, `kept`, `step`, `threshold`,
         the audit statistic and the loss on training and held-out rows, `finding` in words, and
-        the mean residual in each watched group.
+        the mean residual in each watched group. With several classes, each `class` has its rows.
     n_iter_ : int
         The rounds tried, counting the look at the start. `trace_.kept` shows those that count.
     train_prediction_ : ndarray
@@ -95,216 +78,19 @@ _PARAMETERS = """
     """
 
 
-class _MCBoost(BaseEstimator):
-    _binary: bool
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        score_column: Any = None,
-        auditor: Any = "auto",
-        strength: float | None = None,
-        groups: Any = None,
-        update: str = "auto",
-        buckets: int | str = "auto",
-        alpha: float | None = None,
-        eta: float = 1.0,
-        max_iter: int = 30,
-        folds: int | None = None,
-        missing: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.score_column = score_column
-        self.auditor = auditor
-        self.strength = strength
-        self.groups = groups
-        self.update = update
-        self.buckets = buckets
-        self.alpha = alpha
-        self.eta = eta
-        self.max_iter = max_iter
-        self.folds = folds
-        self.missing = missing
-        self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _read_outcome(self, y: np.ndarray) -> FloatArray:
-        raise NotImplementedError
-
-    def _frozen_scores(self, X: Any) -> FloatArray:
-        return self.estimator.predict(X)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on a table or an array. Rows of `X`, `y` and the weights match by position."""
-        settings = BoostSettings.among(vars(self))
-        check_learner(self.estimator, "estimator")
-        if self.estimator is not None and self.score_column is not None:
-            raise InputError("Give estimator or score_column as the initial model, not both.")
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        seed = as_seed(self.random_state)
-        frame = self._frame(X, reset=True)
-        check_width(list(frame))
-        y = column_or_1d(y, warn=True)
-        answered = self._answered(y)
-        outcome = np.zeros(len(y))
-        outcome[answered] = self._read_outcome(y[answered])
-        if not answered.all():
-            sample_weight = answered * (1.0 if sample_weight is None else np.asarray(sample_weight))
-        self._score_name = self._find_score(frame)
-        columns = [read_column(frame[name]) for name in frame if name != self._score_name]
-        self._schema = schema_of(columns)
-        warn_of(note for column in columns for note in column.notes)
-        columns = self._with_masks(columns, X, frame)
-        sample = counted_sample(columns, outcome, sample_weight, self._binary, seed)
-        if self.folds is not None:
-            sample = replace(sample, folds=check_count("folds", self.folds, 2, 100))
-        groups = self._conditions(columns, frame)
-        scores = self._given_scores(X, frame)
-        with one_thread():
-            if scores is None:
-                initial = fit_initial_model(sample, self.estimator, seed=seed, role="estimator")
-                self._initial = initial.predict
-                boosted = boost(sample, initial.for_split, settings, groups, seed)
-            else:
-                boosted = boost(sample, lambda _: scores, settings, groups, seed)
-        self._update, self._rounds = boosted.update, boosted.rounds
-        self.trace_ = trace_table(boosted.records)
-        self.n_iter_ = len(boosted.records)
-        self.train_prediction_ = boosted.prediction
-        warn_of(boosted.notes)
-        return self
-
-    def remaining_bias(
-        self, X: Any, y: Any, strength: Any = STRENGTHS, sample_weight: Any = None
-    ) -> pd.DataFrame:
-        """How far the mean prediction can be off in a population tilted from these rows.
-
-        Use rows that the model was not fitted on. A tilt's `strength` is the standard deviation of
-        its log odds. For each, `bias` is the worst mean of prediction minus outcome that a search
-        finds, `noise` what it would find in a perfect model, and `toward` the tilt in words.
-        """
-        prediction, y = self._last_stage(X), one_per_row(y, "y", len(X)).to_numpy()
-        answered, outcome = self._answered(y), np.zeros(len(y))
-        outcome[answered] = self._known_outcome(y[answered])
-        weights = answered * (1.0 if sample_weight is None else np.asarray(sample_weight))
-        columns = read_like(self._frame(X, reset=False), self._schema)
-        columns = columns or [Column("score", prediction)]
-        sample = counted_sample(columns, outcome, weights, self._binary, 0)
-        with one_thread():
-            return Tilts.of(columns, sample.order, outcome - prediction, sample.weights).table(
-                strength
-            )
-
-    def _known_outcome(self, y: np.ndarray) -> FloatArray:
-        return self._read_outcome(y)
-
-    def _answered(self, y: np.ndarray) -> BoolArray:
-        if self.missing is None or isinstance(self.missing, Mapping):
-            return np.ones(len(y), dtype=bool)
-        frame = pd.DataFrame({"y": y})
-        return emptied(
-            frame, read_missing(frame, self.missing, "y")
-        ).y.notna().to_numpy() | pd.isna(y)
-
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        frame = self._table(X, reset)
-        by_column = self.missing if isinstance(self.missing, Mapping) else None
-        return emptied(frame, read_missing(frame, by_column, None))
-
-    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        """A table is read by its column names, and an array by position."""
-        if hasattr(X, "columns"):
-            frame = as_frame(X, "X")
-            if reset:
-                self._names = list(frame.columns)
-                named = all(isinstance(name, str) for name in self._names)
-                validate_data(
-                    self, frame if named else frame.rename(columns=str), skip_check_array=True
-                )
-            if reset or self._names != list(range(len(self._names))):
-                return frame
-            X = frame.to_numpy()
-        has_text = getattr(X, "dtype", np.dtype(float)).kind in "OU" and any(
-            isinstance(value, str) for value in np.ravel(X)
-        )
-        dtype = object if has_text else float
-        finite = not has_text and "allow-nan"
-        values = validate_data(
-            self, X, reset=reset, dtype=dtype, order="F", ensure_all_finite=finite
-        )
-        if reset:
-            self._names = list(range(values.shape[1]))
-        return pd.DataFrame(values, columns=self._names, copy=False)
-
-    def _find_score(self, frame: pd.DataFrame) -> Any:
-        name = self.score_column
-        if isinstance(name, int) and name not in frame.columns and abs(name) <= frame.shape[1]:
-            return frame.columns[name % frame.shape[1]]
-        return None if name is None else find_column(frame, name, "score_column")
-
-    def _given_scores(self, X: Any, frame: pd.DataFrame) -> FloatArray | None:
-        if self._score_name is not None:
-            series = frame[find_column(frame, self._score_name, "score_column")]
-            scores = read_numbers(series, "score_column")
-            return check_scores(scores, self._binary, f'score_column "{self._score_name}"')
-        if isinstance(self.estimator, FrozenEstimator):
-            if (columns := input_columns(frame, self.estimator, "estimator")) is not None:
-                X = frame[columns].set_axis(input_names(self.estimator), axis=1)
-            return check_scores(self._frozen_scores(X), self._binary, "estimator")
-        return None
-
-    def _with_masks(self, columns: list[Column], X: Any, frame: pd.DataFrame) -> list[Column]:
-        """The features, then a 0/1 column for each group of a dict."""
-        groups = self.groups if isinstance(self.groups, Mapping) else {}
-        masks = [read_mask(name, rule, X, frame) for name, rule in groups.items()]
-        return [*columns, *masks] or [Column("constant", np.zeros(len(frame)))]
-
-    def _conditions(self, columns: list[Column], frame: pd.DataFrame) -> dict[str, Condition]:
-        if isinstance(self.groups, Mapping):
-            first = len(self._schema)
-            return {str(name): Condition(at, 0.5) for at, name in enumerate(self.groups, first)}
-        names = [column.name for column in columns]
-        wanted = find_columns(frame, as_list(self.groups), "groups")
-        if self._score_name in wanted:
-            raise InputError("groups: the score column cannot define groups. Use buckets.")
-        return named_groups(columns, map(names.index, wanted))
-
-    def _stages(self, X: Any) -> Iterator[FloatArray]:
-        check_is_fitted(self)
-        frame = self._frame(X, reset=False)
-        columns = read_like(frame, self._schema)
-        warn_of(note for column in columns for note in column.notes)
-        columns = self._with_masks(columns, X, frame)
-        scores = self._given_scores(X, frame)
-        if scores is None:
-            scores = self._initial(columns, np.arange(len(frame)))
-            scores = scores.clip(0, 1) if self._binary else scores
-        return replay(self._rounds, columns, scores, self._update)
-
-    def _last_stage(self, X: Any) -> FloatArray:
-        return np.array(deque(self._stages(X), maxlen=1)[0])
-
-
-class MCBoostClassifier(ClassifierMixin, _MCBoost):
+class MCBoostClassifier(ClassifierMixin, MCBoost):
     __doc__ = (
-        "Multicalibrate the probability of a binary outcome; scores are those of `classes_[1]`."
+        """Multicalibrate class probabilities.
+
+    With two classes, scores are those of `classes_[1]`. With more, each is calibrated against the
+    rest, and a row's probabilities are divided by their sum."""
         + _PARAMETERS
     )
     _binary = True
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    @property
+    def _tracked(self) -> np.ndarray:
+        return self.classes_[1:] if len(self.classes_) == 2 else self.classes_
 
     def _read_outcome(self, y: np.ndarray) -> FloatArray:
         if pd.isna(y).any():
@@ -313,49 +99,81 @@ class MCBoostClassifier(ClassifierMixin, _MCBoost):
         kind = type_of_target(y, input_name="y", raise_unknown=True)
         if kind.startswith("continuous"):
             raise InputError("Unknown label type: continuous. Use MCBoostRegressor.")
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) != 2:
-            count = "one class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
+        self.classes_ = np.unique(y)
+        if not 2 <= len(self.classes_) <= MAX_GROUPS:
+            count = "one class" if len(self.classes_) == 1 else f"{len(self.classes_):,} classes"
             raise InputError(
-                f"Only binary classification is supported. y has {count}: {listing(self.classes_)}."
+                f"y has {count}: {listing(self.classes_)}. From 2 to {MAX_GROUPS} are supported."
             )
-        return codes.astype(float)
+        return 1.0 * (y == self._tracked[:, None])
 
     def _known_outcome(self, y: np.ndarray) -> FloatArray:
         if not np.isin(y, self.classes_).all():
             raise InputError(f"y must hold only the classes {listing(self.classes_)}.")
-        return 1.0 * (y == self.classes_[1])
+        return 1.0 * (y == self._tracked[:, None])
 
-    def _frozen_scores(self, X: Any) -> FloatArray:
+    def _score_columns(self) -> list[Any]:
+        given = self.score_column
+        if isinstance(given, Mapping):
+            names = [given[label] for label in self._tracked if label in given]
+        else:
+            names = list(given) if isinstance(given, list) else super()._score_columns()
+            names = names[1:] if len(names) == len(self.classes_) == 2 else names
+        if given is not None and len(names) != len(self._tracked):
+            raise InputError(
+                f"score_column must give a column for each of the classes {listing(self._tracked)}."
+            )
+        return names
+
+    def _frozen_scores(self, X: Any) -> Sequence[Any]:
         if not hasattr(self.estimator, "predict_proba"):
-            return self.estimator.predict(X)
+            if len(self.classes_) > 2:
+                raise InputError("For several classes, the estimator must have predict_proba.")
+            return [self.estimator.predict(X)]
         known = list(self.estimator.classes_)
         if set(known) != set(self.classes_):
             raise InputError(
                 f"estimator has the classes {listing(known)}, and y {listing(self.classes_)}."
             )
-        return self.estimator.predict_proba(X)[:, known.index(self.classes_[1])]
+        return list(
+            np.asarray(self.estimator.predict_proba(X)).T[list(map(known.index, self._tracked))]
+        )
+
+    def _joined(self, tracks: Sequence[FloatArray]) -> FloatArray:
+        if len(tracks) == 1:
+            return np.array(tracks[0])
+        scores = np.maximum(np.column_stack(tracks), PROBABILITY_FLOOR**2)
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def _by_class(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        if len(tables) == 1:
+            return tables[0]
+        stacked = pd.concat(tables, keys=self.classes_, names=["class"])
+        return stacked.reset_index(level=0).reset_index(drop=True)
 
     def predict_proba(self, X: Any) -> FloatArray:
         """The probability of each of `classes_`."""
-        event = self._last_stage(X)
-        return np.column_stack([1 - event, event])
+        return _of_each_class(self._last_stage(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[FloatArray]:
         """The probabilities at the start and after each kept round."""
-        return (np.column_stack([1 - event, event]) for event in self._stages(X))
+        return map(_of_each_class, self._stages(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likelier class."""
-        likelier = self._last_stage(X) > 0.5
-        return self.classes_[likelier.astype(int)]
+        """The likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """The likelier class at the start and after each kept round."""
-        return (self.classes_[(event > 0.5).astype(int)] for event in self._stages(X))
+        """The likeliest class at the start and after each kept round."""
+        return (self.classes_[each.argmax(axis=1)] for each in self.staged_predict_proba(X))
 
 
-class MCBoostRegressor(RegressorMixin, _MCBoost):
+def _of_each_class(prediction: FloatArray) -> FloatArray:
+    return prediction if prediction.ndim > 1 else np.column_stack([1 - prediction, prediction])
+
+
+class MCBoostRegressor(RegressorMixin, MCBoost):
     __doc__ = "Multicalibrate the conditional mean of a numeric outcome." + _PARAMETERS
     _binary = False
 
@@ -365,7 +183,7 @@ class MCBoostRegressor(RegressorMixin, _MCBoost):
             raise InputError(f"y is missing (NaN) in {np.isnan(values).sum():,} rows. Drop them.")
         if self.missing is None or isinstance(self.missing, Mapping):
             refuse_suspects("y", suspect_numbers(values))
-        return values
+        return values[None]
 
     def predict(self, X: Any) -> FloatArray:
         """The multicalibrated mean."""

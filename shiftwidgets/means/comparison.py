@@ -1,178 +1,140 @@
-"""A source and one target side by side: what the methods share."""
+"""The source's rows and one target side by side: what all methods and outcomes share."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from ..data.arrays import BoolArray, FloatArray, IntArray
-from ..data.columns import stack
+from ..data.arrays import BoolArray, FloatArray
+from ..data.errors import NotApplicable
+from ..data.groups import too_small
+from ..data.notes import Note
 from ..data.survey import effective_size
 from ..inference.estimate import Estimate
-from ..inference.overlap import Caution, Trouble
+from ..inference.overlap import Caution, Trouble, Uncovered
 from ..inference.variance import Sampling
-from ..learning.folds import interleaved, shuffled_order
-from ..learning.misfit import Imbalance
-from ..runtime.progress import Listener, ignore
-from .group_estimate import GroupEstimate, with_allowance
+from .group_estimate import GroupEstimate
 from .noise import RowNoise
 from .options import MethodOptions
-from .outcome.model import OutcomeModel
-from .outcome.sums import TargetSums, sum_target
-from .source_fits import SourceFits
-from .target import Target, TargetGroup
-from .weighting.linear_design import LinearDesign
-from .weighting.propensity import Pair, Propensity, fit_logistic, fit_with_learner
+from .respondents import Respondents
+from .source import Description
+from .target import Extent, TargetGroup
+from .weighting.calibration import Calibration, Calibrator
 
 _MIN_GROUP_ROWS = 2
 
+Made = TypeVar("Made")
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Where rows of both tables stand together, the source's come first.
 
-    Each row's part in an estimate is kept only for the groups that are to be `contrasted`.
-    """
+class Comparison(ABC):
+    """Where rows of both tables stand together, the source's come first."""
 
-    fits: SourceFits
-    name: Any
-    target: Target
-    options: MethodOptions
-    listener: Listener = ignore
-    contrasted: Collection[str] = ()
-    _summed: list[TargetSums] = field(default_factory=list)
-    _imbalances: dict[Propensity, Imbalance] = field(default_factory=dict)
+    groups: list[TargetGroup]
+    extent: Extent
 
-    def sums_under(self, model: OutcomeModel | None) -> TargetSums:
-        source, support = self.fits.source.description, self.fits.support
-        sums = sum_target(self.target, source, support, model).checked(self.name, source, support)
-        self._summed.append(sums)
-        return sums
+    def __init__(self, rows: Respondents, name: Any, options: MethodOptions) -> None:
+        self.rows, self.name, self.options = rows, name, options
+        self._whole = self
+        self._made: dict[Hashable, Any] = {}
 
-    @property
-    def sums(self) -> TargetSums:
-        """The sums under whichever model has been summed, for the parts that need none."""
-        return self._summed[0] if self._summed else self.sums_under(None)
+    def among(self, rows: Respondents) -> Self:
+        """The same target beside those who answered one question."""
+        if rows is self.rows:
+            return self
+        part = copy(self)
+        cached = (k for k in vars(self) if isinstance(getattr(type(self), k, 0), cached_property))
+        for name in cached:
+            delattr(part, name)
+        part.rows, part._made = rows, {}
+        return part
 
-    @cached_property
-    def target_weights(self) -> FloatArray:
-        """Scaled, like the source's, to sum to their effective size."""
-        everyone = self.sums.everyone.values
-        return self.target.survey.weights * (everyone.effective_rows / everyone.total.w)
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        if key not in self._made:
+            try:
+                self._made[key] = make()
+            except NotApplicable as error:
+                self._made[key] = error
+        if isinstance(self._made[key], NotApplicable):
+            raise self._made[key]
+        return self._made[key]
 
-    @cached_property
-    def pair(self) -> Pair:
-        weights = self.fits.sample.weights, self.target_weights
-        return Pair(self.fits.design, LinearDesign(self.fits.basis, self.target.columns), *weights)
+    def calibration(self, crossed: bool) -> Calibration:
+        """Weights that meet the target's margins, or its cells."""
+        whole = self._whole
+        calibrator = whole.once(("calibrator", crossed), lambda: whole._calibrator(crossed))
+        return calibrator.fit(self.rows.positions)
 
-    @cached_property
-    def propensity(self) -> Propensity:
-        return self.fit_propensity(self.pair)
+    @abstractmethod
+    def _calibrator(self, crossed: bool) -> Calibrator: ...
 
-    def fit_propensity(self, pair: Pair) -> Propensity:
-        learner, fits = self.options.propensity_learner, self.fits
-        if learner is None:
-            return fit_logistic(pair)
-        clusters = self._design_codes[0]
-        return fit_with_learner(
-            learner, pair, fits.sample, self.target.columns, clusters, fits.seed
+    @abstractmethod
+    def members(self, group: TargetGroup) -> BoolArray:
+        """The source's rows in the group."""
+
+    @abstractmethod
+    def size(self, group: TargetGroup) -> tuple[float, RowNoise | None]:
+        """The number of people in the group, by the target alone, and its noise."""
+
+    @abstractmethod
+    def notes(self) -> list[Note]: ...
+
+    @abstractmethod
+    def balance(self, weights: dict[str, FloatArray]) -> pd.DataFrame: ...
+
+    def within(self, group: TargetGroup, weights: FloatArray) -> FloatArray:
+        return weights * self.members(group) if group.at else weights
+
+    def _for_all_outcomes(
+        self, what: str, group: TargetGroup, weights: FloatArray, make: Callable[[], Made]
+    ) -> Made:
+        """Made once for the whole target's weights; those of its groups are too many to keep."""
+        return make() if group.at else self.once((what, id(weights)), lambda: (make(), weights))[0]
+
+    def effective_rows(self, group: TargetGroup, weights: FloatArray) -> float:
+        return self._for_all_outcomes("rows", group, weights, lambda: effective_size(weights))
+
+    def sampling(self, group: TargetGroup, weights: FloatArray, mean: Estimate) -> Sampling:
+        """The source as a sample, with the group's rows, which have these weights, as the core."""
+        design = self.rows.survey.design
+        return self._for_all_outcomes(
+            "sampling", group, weights, lambda: Sampling(weights, weights > 0, design)
         )
+
+    def uncovered(self, group: TargetGroup, unmatched: FloatArray | None = None) -> Uncovered:
+        return Uncovered()
 
     def misfit(
-        self, group: TargetGroup, weights: FloatArray, residuals: FloatArray, like: Propensity
+        self, group: TargetGroup, weights: FloatArray, residuals: FloatArray, like: FloatArray
     ) -> float:
-        """The closing check of a group's weights, where those of `like` leave an imbalance."""
-        sample, nothing = self.fits.sample, np.zeros(len(self.target_weights))
-        if like not in self._imbalances:
-            columns, excess = (
-                stack(sample.columns, self.target.columns),
-                self._excess(like.odds, True),
-            )
-            self._imbalances[like] = Imbalance(columns, self._order, excess, self._design_codes[0])
-        if not self._imbalances[like]:
-            return 0.0
-        rows = np.append(sample.weights * (weights > 0), nothing)
-        centred = np.append(residuals - np.average(residuals, weights=weights), nothing)
-        return self._imbalances[like].bias(self._excess(weights, group.members), centred, rows)
+        """The closing check of a group's weights, where the weights `like` leave an imbalance."""
+        return 0.0
 
-    def _excess(self, weights: FloatArray, members: BoolArray | bool) -> FloatArray:
-        shares = self.target_weights * members
-        return np.append(-weights / weights.sum(), shares / shares.sum())
+    def observed(self, source: Description) -> FloatArray | None:
+        """The outcome in each of the target's rows, if it holds any."""
+        return None
 
-    @cached_property
-    def _order(self) -> IntArray:
-        """The rows of both tables at random."""
-        ours, rows = self.fits.sample.order, np.arange(len(self.target_weights))
-        theirs = shuffled_order(self.target.columns, rows, self.fits.seed, self.target_weights)
-        return interleaved([ours, len(self.fits.sample.y) + theirs])
-
-    def sampling(self, group: TargetGroup) -> Sampling:
-        """The two tables as independent samples, with the group's target rows as the core."""
-        sample = self.fits.sample
-        core = np.append(np.zeros(len(sample.y), dtype=bool), group.members)
-        return Sampling(np.append(sample.weights, self.target_weights), core, *self._design_codes)
-
-    @cached_property
-    def _design_codes(self) -> tuple[IntArray | None, IntArray | None]:
-        ours, theirs = self.fits.source.survey, self.target.survey
-        sizes = len(ours.rows), len(theirs.rows)
-        return (
-            _stacked(ours.clusters, theirs.clusters, [np.arange(size) for size in sizes]),
-            _stacked(ours.strata, theirs.strata, [np.zeros(size, dtype=int) for size in sizes]),
+    def small_groups(self) -> set[str]:
+        """Those with too few rows to publish."""
+        return self.once(
+            "small",
+            lambda: too_small({g.label: (g.at, int(self.members(g).sum())) for g in self.groups}),
         )
+
+    def _lack(self, group: TargetGroup) -> Caution | None:
+        return None
 
     def lacking(
         self, group: TargetGroup, weights: np.ndarray, needs_target: bool = True
     ) -> GroupEstimate | None:
         """The empty row of a group that these source weights cannot estimate."""
-        count, clusters = int(np.count_nonzero(weights)), self.fits.sample.clusters
-        lack = self.sums.groups[group.key].lack if needs_target else None
+        count, clusters = int(np.count_nonzero(weights)), self.rows.survey.clusters
+        lack = self._lack(group) if needs_target else None
         if count < _MIN_GROUP_ROWS:
             lack = Caution(Trouble.NOT_COVERED, f"{count} source rows")
         elif not lack and clusters is not None and np.ptp(clusters[weights > 0]) == 0:
             lack = Caution(Trouble.NOT_COVERED, "one source cluster")
         return GroupEstimate.lacking(group.label, count, lack) if lack else None
-
-    def estimate(
-        self,
-        group: TargetGroup,
-        mean: Estimate,
-        weights: FloatArray,
-        *,
-        bias: float = 0.0,
-        unmatched: FloatArray | None = None,
-        sampling: Sampling | None = None,
-    ) -> GroupEstimate:
-        """A weighted mean with its interval, which allows for a known bias and for poor overlap."""
-        source, rows = self.fits.source.description, effective_size(weights)
-        uncovered = self.sums.groups[group.key].uncovered(source, self.fits.support)
-        if unmatched is not None:
-            share = np.average(unmatched, weights=self.target_weights * group.members)
-            uncovered = uncovered.or_unmatched(float(share))
-        bounded = replace(mean, bounds=source.bounds, jumps=source.jumps(rows))
-        found = (sampling or self.sampling(group)).uncertainty(bounded)
-        found = with_allowance(found.despite(bias, self.options.level), uncovered, source)
-        noise = self.noise(group, mean.influence, sampling)
-        return GroupEstimate.of(group.label, found, rows, uncovered, source, noise)
-
-    def noise(
-        self, group: TargetGroup, influence: FloatArray, sampling: Sampling | None = None
-    ) -> RowNoise | None:
-        if group.label not in self.contrasted:
-            return None
-        sample = self.fits.sample
-        units = len(sample.y) if sample.clusters is None else sample.clusters.max() + 1
-        return RowNoise(
-            *np.split((sampling or self.sampling(group)).scaled_totals(influence), [units])
-        )
-
-
-def _stacked(
-    first: IntArray | None, second: IntArray | None, defaults: list[IntArray]
-) -> IntArray | None:
-    if first is None and second is None:
-        return None
-    first = defaults[0] if first is None else first
-    return np.concatenate([first, first.max() + 1 + (defaults[1] if second is None else second)])

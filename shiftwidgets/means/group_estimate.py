@@ -1,12 +1,12 @@
 """One row of a result: a method's estimate for one group of one target."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data import numbers
-from ..inference.intervals import Uncertainty, score_uncertainty
+from ..inference.intervals import Stated, Uncertainty, score_uncertainty
 from ..inference.overlap import Caution, Overlap, Trouble, Uncovered
 from ..learning.support import Support
 from .noise import ModelNoise, Noise
@@ -21,7 +21,10 @@ _CLEAR = 3.0
 
 @dataclass(frozen=True)
 class GroupEstimate:
-    """`uncertainty` is None where the method has no answer, and `lack` then says why."""
+    """`uncertainty` is None where the method has no answer, and `lack` then says why.
+
+    A total is a mean times the group's `size`.
+    """
 
     group: str
     uncertainty: Uncertainty | None
@@ -29,6 +32,7 @@ class GroupEstimate:
     lack: Caution | None = None
     spread: float = math.nan
     noise: Noise | None = None
+    size: float = 1.0
 
     @classmethod
     def of(
@@ -38,7 +42,7 @@ class GroupEstimate:
         rows: float,
         uncovered: Uncovered,
         source: Description,
-        noise: Noise | None,
+        noise: Noise | None = None,
         spread: float | None = None,
     ) -> "GroupEstimate":
         """`rows` is the source's effective size, in which an uncovered share counts as one row.
@@ -55,6 +59,12 @@ class GroupEstimate:
     @classmethod
     def lacking(cls, group: str, rows: float, lack: Caution) -> "GroupEstimate":
         return cls(group, None, Overlap(Uncovered(), 0, rows), lack)
+
+    def as_total(self, size: float, extra: float, level: float) -> "GroupEstimate":
+        """`extra` is the variance that the size's own noise adds."""
+        assert self.uncertainty is not None
+        total = Stated.total(self.uncertainty, size, extra, level)
+        return replace(self, uncertainty=total, spread=self.spread * size, size=size)
 
     @property
     def caution(self) -> Caution | None:
@@ -77,18 +87,24 @@ def with_allowance(found: Uncertainty, uncovered: Uncovered, source: Description
 
 
 def model_estimates(
-    sums: TargetSums, source: Description, support: Support, model: OutcomeModel, level: float
+    sums: TargetSums,
+    source: Description,
+    support: Support,
+    model: OutcomeModel,
+    level: float,
+    is_total: bool,
 ) -> list[GroupEstimate]:
-    """Each group's mean prediction, with the noise of the source and of the target."""
+    """Each group's mean prediction, or their total, with the noise of the source and the target."""
+    everyone = sums.everyone.values
 
     def estimate(key: GroupKey, group: GroupSums) -> GroupEstimate:
         from_source, rows, correction, misfit, factors = model.source_error(
-            group.model, group.values
+            group.model, group.values, group.values.unsampled(everyone)
         )
         rows = min(rows, source.rows)
         if group.lack:
             return GroupEstimate.lacking(group.label, rows, group.lack)
-        from_target, third, target_df = group.values.error(sums.everyone.values)
+        from_target, third, target_df = group.values.error(everyone)
         value, variance = source.mean + group.values.mean, from_source + from_target
         source_df = min(model.audit.df, np.inf if source.binary else max(rows - 1, 2))
         if source.binary:
@@ -98,7 +114,8 @@ def model_estimates(
         found = score_uncertainty(
             value,
             variance,
-            variance**2 / (from_source**2 / source_df + from_target**2 / target_df),
+            variance**2 / (from_source**2 / source_df + from_target**2 / target_df or math.inf)
+            or math.inf,
             third_moment=third,
             bounds=source.bounds,
             jumps=source.jumps(rows / unevenness),
@@ -109,7 +126,12 @@ def model_estimates(
             found = found.despite(correction, level)
         uncovered = group.uncovered(source, support)
         found = with_allowance(found, uncovered, source).doubting(misfit)
-        noise = ModelNoise(*factors, key, group, sums.everyone)
-        return GroupEstimate.of(group.label, found, rows, uncovered, source, noise)
+        noise = ModelNoise(*factors, key, group.values, everyone)
+        mean = GroupEstimate.of(group.label, found, rows, uncovered, source, noise)
+        if not is_total:
+            return mean
+        summed, size = replace(group.values, origin=-source.mean), group.values.total.w
+        total = mean.as_total(size, size**2 * (summed.error(everyone)[0] - from_target), level)
+        return replace(total, noise=replace(noise, sums=summed, scale=size))
 
     return [estimate(*item) for item in sums.groups.items()]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..data.arrays import FloatArray
-from .outcome.sums import GroupSums
+from ..inference.sums import MeanSums
 from .target import EVERYONE, GroupKey
 
 
@@ -13,6 +13,14 @@ class RowNoise:
 
     source: FloatArray
     target: FloatArray
+
+    def __mul__(self, factor: float) -> "RowNoise":
+        return RowNoise(self.source * factor, self.target * factor)
+
+    def __add__(self, other: "RowNoise") -> "RowNoise":
+        """An estimate that reads no target row has no part for them."""
+        target = self.target + other.target if len(self.target) else other.target
+        return RowNoise(self.source + other.source, target)
 
     def covariance(self, other: "RowNoise", same_target: bool) -> float:
         return float(
@@ -31,16 +39,16 @@ class ModelNoise:
     left: FloatArray
     right: FloatArray
     key: GroupKey
-    sums: GroupSums
-    everyone: GroupSums
+    sums: MeanSums
+    everyone: MeanSums
+    scale: float = 1.0
 
     def covariance(self, other: "ModelNoise", same_target: bool) -> float:
         shared = float(self.left @ other.right)
-        if not same_target:
-            return shared
-        part, whole = (other, self) if self.key == EVERYONE else (self, other)
-        within = whole.key == EVERYONE
-        return shared + part.sums.values.covariance(whole.sums.values, self.everyone.values, within)
+        if same_target:
+            part, whole = (other, self) if self.key == EVERYONE else (self, other)
+            shared += part.sums.covariance(whole.sums, self.everyone, whole.key == EVERYONE)
+        return shared * self.scale * other.scale
 
 
 Noise = RowNoise | ModelNoise

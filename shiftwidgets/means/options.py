@@ -1,11 +1,13 @@
 """The options of the methods, and a configured MCBoost as a source of them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from ..data.errors import InputError, check_count, check_fraction
+from ..data.table import as_list
 from ..learning.learners import check_learner
 from ..mcboost.boosting import BoostSettings
 
@@ -22,6 +24,7 @@ class MethodOptions:
     trim: float = 0.99
     classes: int = 5
     bandwidth: float | None = None
+    bounds: Any = None
 
     def __post_init__(self) -> None:
         check_fraction("level", self.level)
@@ -31,6 +34,20 @@ class MethodOptions:
         width = self.bandwidth
         if width is not None and not (isinstance(width, Real) and 0 < float(width) < float("inf")):
             raise InputError(f"bandwidth must be a number above 0; got {width!r}.")
+        if self.bounds is not None:
+            object.__setattr__(self, "bounds", _check_bounds(self.bounds))
+
+
+def _check_bounds(bounds: Any) -> tuple[float, float]:
+    ends = as_list(bounds)
+    if len(ends) == 2 and all(isinstance(end, Real | None) for end in ends):
+        low, high = float(ends[0] or 0), math.inf if ends[1] is None else float(ends[1])
+        if 0 <= low < 1 < high:
+            return low, high
+    raise InputError(
+        "bounds must be the lowest and the highest weight, as multiples of the mean weight, such "
+        f"as (0.3, 3) or (None, 5); got {bounds!r}."
+    )
 
 
 def with_mcboost(mcboost: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,10 +9,8 @@ import numpy as np
 from ..data.arrays import FloatArray
 from ..data.notes import Note
 from ..data.survey import kish_scaled
-from ..learning.glm.basis import Basis
 from ..learning.initial_model import InitialModel, fit_initial_model
 from ..learning.sample import Sample
-from ..learning.support import Support, fit_support
 from ..learning.trees.subgroups import named_groups
 from ..mcboost.boosting import BoostSettings, boost
 from ..mcboost.tilts import Tilts
@@ -24,7 +22,6 @@ from .outcome.closing_audit import fit_closing_audit
 from .outcome.model import OutcomeModel
 from .outcome.terms import Terms, terms_of
 from .source import Source
-from .weighting.linear_design import LinearDesign, main_effects
 
 
 class Multicalibrated(NamedTuple):
@@ -38,28 +35,14 @@ class Multicalibrated(NamedTuple):
 
 class SourceFits:
     def __init__(self, source: Source, learner: Any, seed: int, n_jobs: int | None) -> None:
-        self.source, self.sample, self.seed = source, source.sample, seed
+        self.source, self.seed = source, seed
         self.learner, self.n_jobs = learner, n_jobs
         self.cache = Cache()
         self._boosted: dict[BoostSettings, Multicalibrated] = {}
 
-    @cached_property
-    def support(self) -> Support:
-        return fit_support(self.sample.columns, self.sample.order, self.sample.weights)
-
-    @cached_property
-    def basis(self) -> Basis:
-        return main_effects(self.sample)
-
-    @cached_property
-    def design(self) -> LinearDesign:
-        return LinearDesign(self.basis, self.sample.columns)
-
-    @cached_property
-    def squares(self) -> FloatArray:
-        """The mean square of each main effect."""
-        weights = self.sample.weights / self.sample.weights.sum()
-        return self.design.sum(weights, power=2)
+    @property
+    def sample(self) -> Sample:
+        return self.source.sample
 
     @cached_property
     def initial(self) -> InitialModel:
@@ -77,7 +60,7 @@ class SourceFits:
 
     @cached_property
     def _terms(self) -> Terms:
-        return terms_of(self.sample.default_model, self.sample, self.source.grouping)
+        return terms_of(self.sample.default_model, self.sample, self.source.rows.grouping)
 
     @cached_property
     def plain(self) -> OutcomeModel:
@@ -96,7 +79,10 @@ class SourceFits:
 
     def boosted(self, settings: BoostSettings, listener: Listener) -> Multicalibrated:
         if settings not in self._boosted:
-            initial, groups = self.initial, named_groups(self.sample.columns, self.source.grouping)
+            initial, groups = (
+                self.initial,
+                named_groups(self.sample.columns, self.source.rows.grouping),
+            )
             fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
             prediction = fit.prediction if fit.rounds else initial.on_sample
             audit, residuals = fit_closing_audit(self.sample, self._terms, prediction)

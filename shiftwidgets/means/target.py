@@ -1,8 +1,9 @@
 """An unlabelled table, or one partition of it, read the way the source was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,13 @@ from ..data.groups import OVERALL, read_groups
 from ..data.labels import read_labels
 from ..data.missing import emptied, refuse_suspects, suspect_numbers
 from ..data.notes import Note, Topic
-from ..data.outcome import Outcome
 from ..data.survey import Survey, SurveyColumns, blank_rows, read_survey
 from ..data.table import as_frame, column_if_present, find_column
 from ..data.text import MISSING_AMONG_NUMBERS
 from ..learning.pretrained import INITIAL
+from .published.counts import Counts, census_notes
+from .published.margins import Margins
+from .respondents import Inputs
 from .source import Description
 
 MAX_TARGETS = 1000
@@ -62,9 +65,30 @@ class Target:
     survey: Survey
     columns: list[Column]
     groups: list[TargetGroup]
-    observed: FloatArray | None
     unknown: Mapping[int, tuple[str, ...]]
     notes: tuple[Note, ...]
+
+
+class Extent(NamedTuple):
+    """A target's size in words, and the number of `people` that it stands for, if that is known."""
+
+    words: str
+    people: float | None
+    is_published: bool = False
+
+    @classmethod
+    def of(cls, table: Any, rows: float, weight: float) -> "Extent":
+        if isinstance(table, Counts):
+            return cls(f"{len(table.cells):,} cells of counts", table.size, True)
+        return cls(f"{rows:,.0f}", float(weight))
+
+    def size(self, name: Any) -> float:
+        if self.people is None:
+            raise InputError(
+                f'Target "{name}" gives shares, and not the size of its population. Give counts, '
+                "or for Margins, size=."
+            )
+        return self.people
 
 
 def named_targets(targets: Any) -> dict[Any, Any]:
@@ -79,9 +103,9 @@ def named_targets(targets: Any) -> dict[Any, Any]:
     return dict(targets)
 
 
-def without_table_labels(table: Any, source: Description) -> Any:
+def without_table_labels(table: Any, source: Inputs) -> Any:
     """A column that is constant in the source and the target, such as a year, only names them."""
-    if not any(field.is_optional for field in source.fields):
+    if isinstance(table, Counts) or not any(field.is_optional for field in source.fields):
         return table
     table = table if is_dask_dataframe(table) else as_frame(table, "the target")
     for field in source.fields:
@@ -92,15 +116,33 @@ def without_table_labels(table: Any, source: Description) -> Any:
     return table
 
 
-def read_target(data: Any, name: Any, source: Description, by: By, design: SurveyColumns) -> Target:
+def read_target(data: Any, name: Any, source: Inputs, by: By, design: SurveyColumns) -> Target:
     """Read a target, or one partition of it; an error names it."""
-    try:
+    with _naming(name):
+        if isinstance(data, Margins):
+            raise InputError("Margins have no rows to predict. Use estimate_mean, or give Counts.")
+        if isinstance(data, Counts):
+            data, design = data.as_rows()
         return _read(emptied(as_frame(data, "the table"), source.non_answers), source, by, design)
+
+
+def read_observed(target: Target, name: Any, source: Description) -> FloatArray | None:
+    """The target's own outcome, if it holds one."""
+    frame = target.survey.frame
+    outcome = column_if_present(frame, source.outcome)
+    with _naming(name):
+        return None if outcome is None else _observed(frame[outcome], source)
+
+
+@contextmanager
+def _naming(name: Any) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f'Target "{name}": {error}') from error
 
 
-def read_features(frame: pd.DataFrame, source: Description) -> list[Column]:
+def read_features(frame: pd.DataFrame, source: Inputs) -> list[Column]:
     columns = []
     for field in source.fields:
         if source.pretrained and field.name == INITIAL:
@@ -112,7 +154,7 @@ def read_features(frame: pd.DataFrame, source: Description) -> list[Column]:
     return columns
 
 
-def _read(frame: pd.DataFrame, source: Description, by: By, design: SurveyColumns) -> Target:
+def _read(frame: pd.DataFrame, source: Inputs, by: By, design: SurveyColumns) -> Target:
     required = [find_column(frame, name, "features") for name in source.required]
     refuse_reserved(required, design.roles(frame), "features")
     blank = blank_rows(frame, frame[(*required, *frame)[0]].isna().to_numpy())
@@ -125,17 +167,24 @@ def _read(frame: pd.DataFrame, source: Description, by: By, design: SurveyColumn
         for at, column in enumerate(columns)
         if any(note.kind == Topic.OVERLAP for note in column.notes)
     }
+    # Shares of unknown levels are reported from the whole target, not from one partition.
+    notes = [note for column in columns for note in column.notes if note.kind != Topic.OVERLAP]
+    if design.weights is not None and design == SurveyColumns(design.weights):
+        notes += census_notes(frame, required, find_column(frame, design.weights))
+    return Target(survey, columns, groups_in(frame, names, columns, by), unknown, tuple(notes))
+
+
+def groups_in(
+    frame: pd.DataFrame, names: Sequence[Any], columns: Sequence[Column], by: By
+) -> list[TargetGroup]:
+    """Everyone, then the groups. `names` are the `columns` as the table spells them."""
     groups = [TargetGroup(OVERALL, EVERYONE, np.ones(len(frame), dtype=bool))]
     for entry in by:
         for group in read_groups(frame, [[names[at] for at in entry]]):
             key, members = (entry, (*group.labels.keys, "")[group.code]), group.mask
             values = tuple(columns[at].values[members.argmax()] for at in entry)
             groups.append(TargetGroup(group.name, key, members, values))
-    outcome = column_if_present(frame, source.outcome)
-    observed = None if outcome is None else _observed(frame[outcome], source)
-    # Shares of unknown levels are reported from the whole target, not from one partition.
-    notes = tuple(note for column in columns for note in column.notes if note.kind != Topic.OVERLAP)
-    return Target(survey, columns, groups, observed, unknown, notes)
+    return groups
 
 
 def _is_new(value: float, source: Description) -> bool:
@@ -143,14 +192,12 @@ def _is_new(value: float, source: Description) -> bool:
 
 
 def _observed(series: pd.Series, source: Description) -> FloatArray:
-    """The target's own outcome, for comparison only."""
     if not source.binary:
         seen = read_numbers(series, "outcome")
         if source.outcome not in source.non_answers:
             refuse_suspects(series.name, [x for x in suspect_numbers(seen) if _is_new(x, source)])
         return seen
-    outcome = Outcome(source.outcome, np.empty(0), "binary", source.classes)
-    labels = read_labels(series)
+    outcome, labels = source.coding, read_labels(series)
     values = [
         np.nan if key in MISSING_AMONG_NUMBERS - {"none"} else outcome.value_of(key)
         for key in labels.keys

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
-
 from ..data.arrays import FloatArray
 from ..data.errors import first_few
 from ..data.groups import OVERALL, too_small
@@ -19,6 +17,8 @@ from ..mcboost.tilts import Tilts
 from ..mcboost.trace import RoundRecord
 from .group_estimate import GroupEstimate
 from .outcome.sums import TargetSums
+from .questions import Statistic
+from .respondents import Inputs
 from .source import Description
 
 
@@ -31,19 +31,17 @@ class Finding:
     remark: str = ""
     records: tuple[RoundRecord, ...] = ()
     tilts: Tilts | None = None
+    is_refused: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class TargetResult:
-    """Everything found for one target. `observed` holds each group's own mean outcome, if any."""
+    """One answer in one target. `observed` holds each group's own figure, if any."""
 
-    rows: int
     findings: Mapping[str, Finding]
     observed: Mapping[str, float]
     notes: Sequence[Note]
     small_groups: set[str]
-    balance: pd.DataFrame | None = None
-    overlap: pd.DataFrame | None = None
 
     def for_publication(self) -> "TargetResult":
         """Without the small groups, and without the own mean of a target that is one."""
@@ -62,35 +60,73 @@ class TargetResult:
         return replace(self, findings=findings, observed=observed)
 
 
-def target_result(
-    name: Any,
-    sums: TargetSums,
-    findings: Mapping[str, Finding],
-    source: Description,
-    support: Support,
-) -> TargetResult:
+def target_notes(sums: TargetSums, source: Inputs, support: Support) -> list[Note]:
+    """What a target's rows show, whatever the outcome."""
     notes = [*sums.notes, *left_out_notes(sums.left_out)]
-    notes += [
-        Note(Topic.WEIGHTS, f"{m}: {each.remark}") for m, each in findings.items() if each.remark
-    ]
     outside = support.split(sums.everyone.support_means).outside
     for at, levels in sums.unknown.items():
         note = new_levels_note(source.fields[at].name, levels, outside[at])
         notes.append(replace(note, serious=bool(outside[at] > 2 * support.allowed[at])))
+    return notes
+
+
+def small_in_target(sums: TargetSums) -> set[str]:
+    """A census table's parts are no people, and what it counts is already published."""
+    rows = {g.label: (key[0], int(g.values.total.units)) for key, g in sums.groups.items()}
+    return set() if sums.everyone.values.is_census else too_small(rows)
+
+
+def target_result(
+    findings: Mapping[str, Finding],
+    observed: Mapping[str, float],
+    small_groups: set[str],
+    source: Description,
+    is_alone: bool,
+) -> TargetResult:
+    """The notes name the outcome, unless it `is_alone`."""
+    level = "" if source.level is None else f" = {source.level}"
+    of = "" if is_alone else f" of {source.outcome}"
+    notes = [
+        Note(Topic.WEIGHTS, f"{method}{of}: {each.remark}", serious=each.is_refused)
+        for method, each in findings.items()
+        if each.remark
+    ]
     notes += _overlap_notes([each for found in findings.values() for each in found.estimates])
     misfits = {
-        method if each.group == OVERALL else f"{method} in {each.group}": each.misfit
+        f"{method}{of}{level}{'' if each.group == OVERALL else f' in {each.group}'}": each.misfit
         for method, found in findings.items()
         for each in found.estimates
     }
-    notes += misfit_notes(misfits)
-    known = {group.label: group.observed[1:].tolist() for group in sums.groups.values()}
-    observed = {label: total / weight for label, (weight, total) in known.items() if weight}
-    rows = {g.label: (key[0], int(g.values.total.units)) for key, g in sums.groups.items()}
-    seen = {g.label: (key[0], int(g.observed[0])) for key, g in sums.groups.items()}
-    small = too_small(rows) | too_small(seen)
-    named = [replace(note, target=str(name)) for note in notes]
-    return TargetResult(int(sums.everyone.values.total.units), findings, observed, named, small)
+    return TargetResult(findings, observed, notes + misfit_notes(misfits), small_groups)
+
+
+def shares_adding_up(
+    about: Sequence[tuple[Description, Statistic]], results: Sequence[TargetResult]
+) -> list[TargetResult]:
+    """Each class has a model of its own, so one outcome's shares are divided by their sum."""
+    results, by_outcome = list(results), dict[Any, list[int]]()
+    for at, (source, statistic) in enumerate(about):
+        if source.level is not None:
+            by_outcome.setdefault((source.outcome, statistic), []).append(at)
+    for places in by_outcome.values():
+        for method in results[0].findings:
+            findings = [results[at].findings[method] for at in places]
+            groups = map(_adding_up, zip(*(each.estimates for each in findings), strict=True))
+            for at, old, new in zip(places, findings, zip(*groups, strict=True), strict=True):
+                changed = {**results[at].findings, method: replace(old, estimates=new)}
+                results[at] = replace(results[at], findings=changed)
+    return results
+
+
+def _adding_up(classes: Sequence[GroupEstimate]) -> Sequence[GroupEstimate]:
+    known = [each.uncertainty for each in classes if each.uncertainty]
+    total = sum(found.value for found in known) / classes[0].size
+    if len(known) < len(classes) or abs(total - 1) < 1e-12 or not total:
+        return classes
+    return [
+        replace(each, uncertainty=replace(found, value=found.value / total))
+        for each, found in zip(classes, known, strict=True)
+    ]
 
 
 def _overlap_notes(estimates: Sequence[GroupEstimate]) -> list[Note]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ..crossfit.engine import Engine
 from ..crossfit.fits import Linearised, Term
@@ -301,16 +300,7 @@ def _outcome_level(question: Question) -> Quantity | None:
 
 
 def _reading(linear: Linearised, error: Uncertainty, level: float) -> Reading:
-    value, se, low, high = error.figures(level)
-    if (limits := linear.quantity.limits) is not None:
-        floor, ceiling = linear.quantity.bounds
-        moved = np.add(
-            limits(linear.means, error, level), value - np.clip(linear.value, floor, ceiling)
-        )
-        low, high = map(_finite, moved.clip(floor, ceiling))
-        implied = (high - low) / 2 / stdtrit(error.df, (1 + level) / 2)
-        se = implied if math.isfinite(implied) else se
-    return Reading(value, float(se), float(low), float(high), error)
+    return Reading(*linear.limited(error, level).figures(level), error)
 
 
 def _finite(limit: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ..data.notes import warn_of
+from ..data.replicates import Replicates
 from ..data.table import as_frame, as_list
 from ..data.text import label_key
 from ..runtime.progress import Listener, listening
@@ -38,6 +39,8 @@ def estimate_risk(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    fpc: Hashable | None = None,
+    replicates: Replicates | None = None,
     by: Any = None,
     threshold: Any = 0.5,
     level: float = 0.95,
@@ -99,6 +102,11 @@ def estimate_risk(
         scikit-learn estimators for the nuisance functions, in place of the default learner.
     weights, cluster, strata
         Columns that describe the sampling design.
+    fpc
+        For a finite target: a column with the size of each row's stratum in the population, or the
+        share of it that was sampled; or one such number.
+    replicates
+        `Replicates`, which set the variance of each population that has them.
     by
         Columns whose values each get their own estimate. A pair, as in `[("sex", "ward")]`, is
         crossed.

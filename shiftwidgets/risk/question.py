@@ -187,7 +187,7 @@ class Question:
         ]
         named = (inputs or None) if features is None else features
         names, _, notes = choose_features(
-            sample.frame, named, self.roles, self.outcome, sample.column, self._unobserved
+            sample.frame, named, self.roles, [self.outcome], sample.column, self._unobserved
         )
         self.notes += notes
         return names

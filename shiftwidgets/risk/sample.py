@@ -50,7 +50,7 @@ class PooledSample:
         suspects = frame.iloc[:, 0].isna().to_numpy() if self.is_single else labels.codes < 0
         blank, unnamed = blank_rows(frame, suspects), f'no "{name}"'
         unusable = {"empty": blank, unnamed: (labels.codes < 0) & ~blank}
-        self.survey = read_survey(frame, columns, unusable)
+        self.survey = read_survey(frame, columns, unusable, populations=labels.codes)
         # The index keeps each row's position in the user's table.
         self.frame, self.left_out = self.survey.frame, dict(self.survey.left_out)
         # Dropping rows may take a whole population with them.
@@ -75,7 +75,8 @@ class PooledSample:
         weights = self.survey.weights
         if (weights != 1).any():
             weights = on_one_scale(weights, self.population, self.target)
-        return Sampling(weights, self.in_target, self.survey.clusters, self.survey.strata)
+        # A source speaks for a distribution that it shares, however much of it was sampled.
+        return Sampling(weights, self.in_target, self.survey.design_where(self.in_target))
 
     def set_aside(self, rows: IntArray, reason: str) -> None:
         """Take source rows out of every population."""

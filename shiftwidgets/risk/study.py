@@ -56,6 +56,8 @@ class Study:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
+        fpc: Any = None,
+        replicates: Any = None,
         missing: Any = None,
         spread: Any = "auto",
         level: float = 0.95,
@@ -73,7 +75,7 @@ class Study:
         self.seed = as_seed(random_state)
         worker_count(n_jobs)
         count, column = count_or_column(folds)
-        columns = SurveyColumns(weights, cluster, strata, column)
+        columns = SurveyColumns(weights, cluster, strata, column, fpc, replicates)
         frame = as_frame(data)
         non_answers = read_missing(frame, missing, question.get("outcome"))
         self.sample = PooledSample(emptied(frame, non_answers), population, target, columns)
@@ -167,6 +169,7 @@ class Study:
                     sample.population,
                     self.spread,
                     phases.reweighting(),
+                    sample.sampling.design.sampled,
                 )
             )
             analyses[at] = Analysis(self.question, engine, self.level, baseline, reporter)

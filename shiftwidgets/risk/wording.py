@@ -27,7 +27,7 @@ def subject_of(analysis: Analysis, metric: Metric) -> str:
             f" {'of' if metric.term is None else 'in the regression of'} {question.outcome.name}"
         )
     if question.follow_up is not None and question.outcome is not None:
-        event = (question.outcome.words or question.outcome.classes)[-1]
+        event = question.outcome.event
         named = question.outcome.name if label_key(event) in TRUTH or event.isdecimal() else event
         what = f"risk of {named}" if metric.name == "mean" else what
         what += f" by time {question.follow_up.horizon:g}"

@@ -34,7 +34,7 @@ def test_the_variance_from_sums_of_partitions_is_that_from_rows(seed):
     variance, third, df = group.error(everyone)
     from_sums = score_uncertainty(group.mean, variance, df, third_moment=third)
     survey, inside = read_survey(frame, columns, {}), frame.inside.to_numpy()
-    sampling = Sampling(survey.weights, inside, survey.clusters, survey.strata)
+    sampling = Sampling(survey.weights, inside, survey.design)
     from_rows = sampling.uncertainty(mean_of(frame.y.to_numpy(), survey.weights * inside))
     assert from_rows.figures(0.95) == pytest.approx(from_sums.figures(0.95))
     assert from_rows.df == pytest.approx(df)

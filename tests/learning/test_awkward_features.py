@@ -131,7 +131,7 @@ def test_an_adapter_lists_no_code_that_a_few_rows_have(tmp_path):
     source, _ = drawn("districts, 60")
     source = source.assign(x_area=np.append([41.5] * 4, source.x_area[4:]))
     path = sw.Adapter().fit(source, outcome="y").save(tmp_path / "a.shift")
-    (view,) = json.loads(path.read_text())["adapter"]["start"]["views"]
+    (view,) = json.loads(path.read_text())["adapter"]["outcomes"][0]["start"]["views"]
     assert 40 in view["listed"]
     assert 41.5 not in view["listed"]
 

@@ -202,8 +202,8 @@ def test_a_damaged_file_gets_a_clear_error(tmp_path, fault):
 
 def test_newer_and_oversized_files_are_refused(tmp_path):
     path = tmp_path / "a.shift"
-    path.write_text(VERSION_1.read_text().replace('"version":1', '"version":4'))
-    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
+    path.write_text(VERSION_1.read_text().replace('"version":1', '"version":5'))
+    with pytest.raises(ValueError, match=r"version 5.*Upgrade"):
         sw.Adapter.load(path)
     os.truncate(path, MAX_BYTES + 1)
     with pytest.raises(ValueError, match="too large"):

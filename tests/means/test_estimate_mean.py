@@ -14,7 +14,8 @@ from shiftwidgets.means.methods import METHODS
 from .tables import STUDY, figures, people, true_mean
 
 EVERY = {"method": "all", "target_weights": "weight"}
-SHIFTED = [name for name in METHODS if name != "naive"]
+# Age is a measurement, so these tables have no cells.
+SHIFTED = [name for name in METHODS if name not in ("naive", "poststratification")]
 
 
 def test_every_method_finds_the_truth_in_every_target_and_group():
@@ -30,7 +31,7 @@ def test_every_method_finds_the_truth_in_every_target_and_group():
         "ci_high",
         "effective_n",
     ]
-    assert len(table) == 2 * 3 * 11
+    assert len(table) == 2 * 3 * 12
     assert (table.note == "").all()
     for (name, group), rows in table.groupby(["target", "group"]):
         truth = true_mean(7 * (name == "older"), **({} if group == "all" else {"sex": group[4:]}))
@@ -117,7 +118,7 @@ def test_no_estimate_reads_the_targets_outcome(source):
     rural, table = target[target.place == "rural"], seen.table().query("group == 'place=rural'")
     assert_allclose(table.observed, np.average(rural.died, weights=rural.weight))
     assert_allclose(
-        seen.errors().iloc[1][list(METHODS)].astype(float), table.estimate - table.observed
+        seen.errors().iloc[1][["naive", *SHIFTED]].astype(float), table.estimate - table.observed
     )
 
 

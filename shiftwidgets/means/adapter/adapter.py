@@ -1,8 +1,10 @@
 """A multicalibrated model that travels without its source rows."""
 
-from dataclasses import astuple, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from inspect import signature
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,33 +12,40 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...data.arrays import FloatArray
 from ...data.errors import InputError, check_fraction, listing
 from ...data.groups import parts_of
 from ...data.missing import emptied, read_missing
 from ...data.notes import Note, Topic, warn_of
 from ...data.outcome import event_note
-from ...data.survey import SurveyColumns, count_or_column
+from ...data.survey import SurveyColumns, count_or_column, left_out_notes
 from ...data.table import as_frame, as_list
 from ...data.text import label_key
 from ...learning.folds import as_seed, shuffled_order
 from ...learning.learners import check_learner
+from ...learning.support import fit_support
 from ...mcboost.boosting import BoostSettings
 from ...mcboost.tilts import STRENGTHS, Tilts
 from ...mcboost.trace import trace_table
 from ...runtime.parallel import one_thread
 from ...runtime.progress import Listener, listening
-from ..group_estimate import model_estimates
+from ..answers import Answer
 from ..options import with_mcboost
-from ..outcome.sums import TargetSums, sum_target
 from ..result import MeanResult
-from ..source import Description, read_source
+from ..source import Source, by_model
 from ..source_fits import SourceFits
-from ..target import By, named_targets, read_features, read_target, without_table_labels
-from ..target_result import Finding, target_result
+from ..source_table import read_source
+from ..target import (
+    By,
+    named_targets,
+    read_features,
+    read_observed,
+    read_target,
+    without_table_labels,
+)
+from .disclosure import fit_together
 from .file import read_file, write_file
-from .partitions import sum_table
-from .plain_data import Contents
+from .plain_data import Contents, Part
+from .request import Request
 
 
 class Adapter:
@@ -107,6 +116,8 @@ class Adapter:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
+        fpc: Any = None,
+        replicates: Any = None,
         positive: Any = None,
         missing: Any = None,
         sites: Any = None,
@@ -116,16 +127,19 @@ class Adapter:
         """Fit on the source. The arguments are those of `estimate_mean`, for the source alone.
 
         `by` names groups that targets will ask about; they join the features, and are audited.
+        Each outcome, and each class of one, gets a model of its own.
         """
         merged = with_mcboost(
             self.mcboost, self.get_params() | {"by": by, "folds": None, "missing": missing}
         )
         check_learner(merged["outcome_learner"], "outcome_learner")
-        seed = as_seed(merged["random_state"])
+        seed, settings = as_seed(merged["random_state"]), BoostSettings.among(merged)
+        if outcome is None:
+            raise InputError("outcome: an adapter needs at least one.")
         with listening(progress) as listener, one_thread():
             read = read_source(
                 as_frame(source, "source"),
-                SurveyColumns(weights, cluster, strata),
+                SurveyColumns(weights, cluster, strata, None, fpc, replicates),
                 outcome=outcome,
                 features=features,
                 by=merged["by"],
@@ -136,13 +150,19 @@ class Adapter:
                 learner=merged["outcome_learner"],
                 sites=sites,
                 spread=spread,
-                publishable=True,
             )
-            fits = SourceFits(read, merged["outcome_learner"], seed, None)
-            boosted = fits.boosted(BoostSettings.among(merged), listener)
-            self._contents = Contents(read.description, fits.support, boosted.model, seed)
-        self.trace_ = trace_table(boosted.records)
-        self._notes = [*read.notes, *boosted.notes]
+            parts, traces, self._notes = [], [], read.notes
+            for source in _published(read.sources):
+                fits = SourceFits(source, merged["outcome_learner"], seed, None)
+                boosted, sample = fits.boosted(settings, listener), source.sample
+                support = fit_support(sample.columns, sample.order, sample.weights)
+                parts.append(Part(source.description, support, boosted.model))
+                traces.append(trace_table(boosted.records))
+                unlike = {"too unlike the others to publish": len(sample.y) - len(sample.order)}
+                notes = left_out_notes({k: n for k, n in unlike.items() if n}, " of the source")
+                self._notes = list(dict.fromkeys([*self._notes, *notes, *boosted.notes]))
+        self._contents = Contents(parts, "outcome" in read.keys, seed)
+        self.trace_ = by_model(self._contents.keys, [part.source for part in parts], traces)
         warn_of(self._notes)
         return self
 
@@ -155,7 +175,7 @@ class Adapter:
     @property
     def features(self) -> list[Any]:
         """The columns that a target must have."""
-        return self._fitted.source.required
+        return self._fitted.parts[0].source.required
 
     def estimate(
         self,
@@ -165,46 +185,48 @@ class Adapter:
         weights: Any = None,
         cluster: Any = None,
         strata: Any = None,
+        fpc: Any = None,
+        replicates: Any = None,
+        statistic: Any = None,
         missing: Any = None,
         level: float = 0.95,
     ) -> MeanResult:
-        """Estimate the mean outcome of a target.
+        """Estimate the mean of each outcome in a target.
 
         Parameters
         ----------
-        target : table, or dict of tables
+        target : table or Counts, or a dict of them
             pandas, Polars, Arrow or Dask. A Dask table is read one partition at a time.
         by : list of columns, optional
             Also estimate within each value of each of these features.
-        weights, cluster, strata : column, optional
-            The target's survey design.
+        weights, cluster, strata, fpc, replicates : optional
+            The target's survey design, as in `estimate_mean`.
+        statistic : {"mean", "total"} or both, default "mean"
         missing : list, or dict of lists by column, optional
             The target's own values for "no answer". Those given to `fit` apply too.
         level : float, default 0.95
             The confidence level.
         """
         contents, level = self._fitted, check_fraction("level", level)
-        contents = replace(contents, source=_with_missing(contents.source, missing))
-        source, support, positions = contents.source, contents.support, self._positions(by)
-        design, found = SurveyColumns(weights, cluster, strata), {}
-        needed = [
-            source.outcome,
-            *(field.name for field in source.fields),
-            *source.required,
-            *astuple(design),
+        design = SurveyColumns(weights, cluster, strata, None, fpc, replicates)
+        asked = Request(
+            _with_missing(contents.parts, missing), self._positions(by), design, statistic, level
+        )
+        found = {name: asked.of(name, table) for name, table in named_targets(target).items()}
+        answers = [
+            Answer(part.source, str(each), {name: x[at] for name, (_, x) in found.items()})
+            for at, (part, each) in enumerate(product(contents.parts, asked.statistics))
         ]
-        for name, table in named_targets(target).items():
-            table = without_table_labels(table, source)
-            with one_thread():
-                sums = sum_table(table, needed, partial(_sum, contents, positions, design, name))
-                sums.checked(name, source, support)
-                finding = Finding(model_estimates(sums, source, support, contents.model, level))
-            found[name] = target_result(name, sums, {"mcboost": finding}, source, support)
-        warn_of(note for each in found.values() for note in each.notes)
-        return MeanResult(contents.source, found, level, contents.seed, self._notes)
+        keys = (*contents.keys, *([] if statistic is None else ["statistic"]))
+        weighings = {name: weighing for name, (weighing, _) in found.items()}
+        result = MeanResult(
+            weighings, answers[0].source, self._notes, (), None, answers, keys, level, contents.seed
+        )
+        warn_of(note for note in result.notes if note.target is not None)
+        return result
 
     def _positions(self, by: Any) -> By:
-        fields = self._fitted.source.fields if by is not None else ()
+        fields = self._fitted.parts[0].source.fields if by is not None else ()
         keys = [label_key(field.name) for field in fields]
         entries = [parts_of(entry, [field.name for field in fields]) for entry in as_list(by)]
         for name in (name for entry in entries for name in entry if label_key(name) not in keys):
@@ -215,27 +237,52 @@ class Adapter:
         places = (dict.fromkeys(keys.index(label_key(name)) for name in entry) for entry in entries)
         return list(dict.fromkeys(map(tuple, places)))
 
-    def predict(self, table: Any) -> FloatArray:
-        """Each row's multicalibrated mean outcome."""
+    def predict(self, table: Any) -> Any:
+        """Each row's multicalibrated mean outcome.
+
+        With a list of outcomes, or several classes, it is a DataFrame with a column for each.
+        """
         contents = self._fitted
-        frame = without_table_labels(as_frame(table, "table"), contents.source)
-        columns = read_features(emptied(frame, contents.source.non_answers), contents.source)
-        warn_of(note for column in columns for note in column.notes)
-        return np.clip(contents.model.predict(columns), *contents.source.bounds)
+        first, found = contents.parts[0].source, {}
+        frame = emptied(without_table_labels(as_frame(table, "table"), first), first.non_answers)
+        read = cache(lambda fields: read_features(frame, replace(first, fields=fields)))
+        for part in contents.parts:
+            labels = tuple(part.source.labels(contents.keys))
+            found[labels] = np.clip(
+                part.model.predict(read(part.source.fields)), *part.source.bounds
+            )
+        warn_of(note for column in read(first.fields) for note in column.notes)
+        if not contents.keys:
+            return found[()]
+        by_outcome: dict[Any, list[Any]] = {}
+        for labels, part in zip(found, contents.parts, strict=True):
+            if part.source.level is not None:
+                by_outcome.setdefault(part.source.outcome, []).append(labels)
+        for classes in by_outcome.values():
+            total = sum(found[labels] for labels in classes)
+            found |= {labels: found[labels] / total for labels in classes}
+        names = [tuple("" if x is None else x for x in key) if key[1:] else key[0] for key in found]
+        columns = dict(zip(names, found.values(), strict=True))
+        return pd.DataFrame(columns, table.index if isinstance(table, pd.DataFrame) else None)
 
     def remaining_bias(
         self, table: Any, strength: Any = STRENGTHS, *, weights: Any = None
     ) -> pd.DataFrame:
         """As for `MCBoostClassifier`, on a table that holds the outcome."""
-        source = self._fitted.source
-        table = without_table_labels(as_frame(table, "table"), source)
-        read = read_target(table, "table", source, (), SurveyColumns(weights))
-        if read.observed is None or np.isnan(read.observed).all():
-            raise InputError(f'The table must hold the outcome "{source.outcome}".')
-        rows = shuffled_order(read.columns, np.flatnonzero(~np.isnan(read.observed)), 0)
-        with one_thread():
-            residuals = read.observed - self._fitted.model.predict(read.columns)
+
+        def of(part: Part) -> pd.DataFrame:
+            frame = without_table_labels(as_frame(table, "table"), part.source)
+            read = read_target(frame, "table", part.source, (), SurveyColumns(weights))
+            observed = read_observed(read, "table", part.source)
+            if observed is None or np.isnan(observed).all():
+                raise InputError(f'The table must hold the outcome "{part.source.outcome}".')
+            rows = shuffled_order(read.columns, np.flatnonzero(~np.isnan(observed)), 0)
+            residuals = observed - part.model.predict(read.columns)
             return Tilts.of(read.columns, rows, residuals, read.survey.weights).table(strength)
+
+        parts = self._fitted.parts
+        with one_thread():
+            return by_model(self._fitted.keys, [p.source for p in parts], list(map(of, parts)))
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a small JSON file that holds no source rows. An old file is replaced whole."""
@@ -246,29 +293,35 @@ class Adapter:
         """Read a saved adapter. No code in the file is run, whoever wrote it."""
         adapter = cls()
         adapter._contents = read_file(Path(path))
-        source = adapter._contents.source
-        adapter._notes = [Note(Topic.FEATURES, f"The features are {listing(source.required, 30)}.")]
-        if source.binary:
-            adapter._notes.append(event_note(source.outcome, source.words or source.classes))
+        adapter._notes = [
+            Note(Topic.FEATURES, f"The features are {listing(adapter.features, 30)}.")
+        ]
+        for source in (part.source for part in adapter._contents.parts):
+            if source.binary and source.level is None:
+                labels = source.words or source.classes
+                adapter._notes.append(event_note(source.outcome, labels, source.events))
         return adapter
 
     def __repr__(self) -> str:
         if self._contents is None:
             return "Adapter(not fitted)"
-        source = self._contents.source
+        sources = [part.source for part in self._contents.parts]
         return (
-            f'Adapter(outcome "{source.outcome}", from {source.rows:,} source rows; '
+            f"Adapter(outcome {listing(dict.fromkeys(each.outcome for each in sources))}, from "
+            f"{max(each.rows for each in sources):,} source rows; "
             f"features {listing(self.features)})"
         )
 
 
-def _with_missing(source: Description, missing: Any) -> Description:
-    known = pd.DataFrame(columns=[source.outcome, *(field.name for field in source.fields)])
-    more = read_missing(known, missing, source.outcome).items()
+def _published(sources: Sequence[Source]) -> list[Source]:
+    samples = fit_together([x.sample for x in sources], [x.rows.survey.rows for x in sources])
+    return [replace(x, published=sample) for x, sample in zip(sources, samples, strict=True)]
+
+
+def _with_missing(parts: Sequence[Part], missing: Any) -> list[Part]:
+    source, outcomes = parts[0].source, list(dict.fromkeys(part.source.outcome for part in parts))
+    known = pd.DataFrame(columns=[*outcomes, *(field.name for field in source.fields)])
+    more = read_missing(known, missing, *outcomes).items()
     joined = {name: (*source.non_answers.get(name, ()), *keys) for name, keys in more}
-    return replace(source, non_answers={**source.non_answers, **joined})
-
-
-def _sum(contents: Contents, by: By, design: SurveyColumns, name: Any, table: Any) -> TargetSums:
-    target = read_target(table, name, contents.source, by, design)
-    return sum_target(target, contents.source, contents.support, contents.model)
+    non_answers = {**source.non_answers, **joined}
+    return [replace(part, source=replace(part.source, non_answers=non_answers)) for part in parts]

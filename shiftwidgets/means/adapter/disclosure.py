@@ -3,11 +3,12 @@
 Each part of it must rest on `MIN_CELL` rows, so no row may carry more than a fifth of one.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...data.arrays import FloatArray, chunks
+from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
 from ...data.columns import Column
 from ...data.groups import MIN_CELL, is_rare
 from ...learning.glm.basis import level_slots
@@ -16,6 +17,35 @@ from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
 
 _PASSES = 6
+
+
+def fit_together(samples: Sequence[Sample], positions: Sequence[IntArray]) -> list[Sample]:
+    """`fit_to_publish` for several outcomes, whose rows have these `positions` in one table.
+
+    Two models whose rows differ in only a few would show those few by subtraction, so they are
+    left out of both.
+    """
+    samples, published = list(samples), list(map(fit_to_publish, samples))
+    size = max(rows.max() for rows in positions) + 1
+    for _ in range(_PASSES * len(samples)):
+        used = np.zeros((len(samples), size), dtype=bool)
+        for row, sample, rows in zip(used, published, positions, strict=True):
+            row[rows[sample.order]] = True
+        contested = np.flatnonzero(used.any(axis=0) & ~used.all(axis=0))
+        kept, is_settled = used[:, contested], True
+        for at, own in enumerate(kept):
+            apart = kept != own
+            exposed = contested[apart[apart.sum(axis=1) < MIN_CELL].any(axis=0) & own]
+            if len(exposed):
+                samples[at] = _without(samples[at], np.isin(positions[at], exposed))
+                published[at], is_settled = fit_to_publish(samples[at]), False
+        if is_settled:
+            break
+    return published
+
+
+def _without(sample: Sample, rows: BoolArray) -> Sample:
+    return replace(sample, weights=sample.weights * ~rows, order=sample.order[~rows[sample.order]])
 
 
 def fit_to_publish(sample: Sample) -> Sample:
@@ -27,9 +57,7 @@ def fit_to_publish(sample: Sample) -> Sample:
         kept = leverage <= 1 / MIN_CELL + np.median(leverage)
         if kept.all():
             break
-        sample = replace(
-            sample, weights=sample.weights * kept, order=sample.order[kept[sample.order]]
-        )
+        sample = _without(sample, ~kept)
     return sample
 
 

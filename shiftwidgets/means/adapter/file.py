@@ -14,7 +14,7 @@ from ...data.errors import InputError
 from ...data.groups import MIN_CELL
 from ...learning.glm.model import Model
 from .migrations import VERSION, migrated
-from .plain_data import Contents, from_plain, to_plain
+from .plain_data import Contents, Part, from_plain, to_plain
 
 FORMAT = "shiftwidgets-adapter"
 MAX_BYTES = 32 * 2**20
@@ -24,11 +24,11 @@ def _checksum(body: Any) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True, allow_nan=False).encode()).hexdigest()
 
 
-def write_file(contents: Contents, path: Path) -> Path:
-    corrections = [part for fitted in contents.model.rounds for part in fitted.corrections]
+def _check_publishable(part: Part) -> None:
+    corrections = [each for fitted in part.model.rounds for each in fitted.corrections]
     for role, is_foreign in (
-        ("outcome_learner", not isinstance(contents.model.initial, Model)),
-        ("auditor", any(part.learner is not None for part in corrections)),
+        ("outcome_learner", not isinstance(part.model.initial, Model)),
+        ("auditor", any(each.learner is not None for each in corrections)),
     ):
         if is_foreign:
             raise InputError(
@@ -36,19 +36,30 @@ def write_file(contents: Contents, path: Path) -> Path:
                 "only a pickle could store, and which may remember source rows. "
                 f"Fit again with the default {role}."
             )
-    if contents.model.audit.terms_used * MIN_CELL > contents.source.rows:
+    if part.model.audit.terms_used * MIN_CELL > part.source.rows:
         raise InputError(
-            f"This adapter cannot be saved: with {contents.model.audit.terms_used:.0f} terms from "
-            f"{contents.source.rows:,} rows it could give single rows away, and each term needs "
+            f"This adapter cannot be saved: with {part.model.audit.terms_used:.0f} terms from "
+            f"{part.source.rows:,} rows it could give single rows away, and each term needs "
             f"{MIN_CELL}. Fit it on fewer features."
         )
+    source = part.source
+    if source.level is not None and source.mean * source.rows < MIN_CELL - 1e-6:
+        raise InputError(
+            f'This adapter cannot be saved: class "{source.level}" of "{source.outcome}" rests on '
+            f"fewer than {MIN_CELL} rows, and its model could give them away. Merge classes."
+        )
+
+
+def write_file(contents: Contents, path: Path) -> Path:
+    for part in contents.parts:
+        _check_publishable(part)
     body = to_plain(contents)
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(body), "adapter": body}
     data = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
     if len(data) > MAX_BYTES:
         raise InputError(
             f"This adapter would take {len(data) / 2**20:.0f} MB, and the limit is "
-            f"{MAX_BYTES // 2**20} MB. Fit it on fewer features or levels."
+            f"{MAX_BYTES // 2**20} MB. Fit it on fewer outcomes, features or levels."
         )
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -89,21 +100,22 @@ def read_file(path: Path) -> Contents:
         ):
             raise ValueError("its checksum or header is wrong")
         contents = from_plain(migrated(document["adapter"], version))
-        _rehearse(contents)
+        for part in contents.parts:
+            _rehearse(part)
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{damaged} ({error})") from error
     return contents
 
 
-def _rehearse(contents: Contents) -> None:
+def _rehearse(part: Part) -> None:
     """Run the model on made-up rows, so that parts that do not fit fail now and not later."""
-    source, audit = contents.source, contents.model.audit
+    source, audit = part.source, part.model.audit
     columns = [
         Column(field.name, np.array([-1, np.nan, len(field.levels or ()) - 1]), field.levels)
         for field in source.fields
     ]
-    means = contents.support.sums(columns, slice(None), np.ones((1, 3)))[0]
-    contents.support.uncovered(means / 3, 3, source.fields)
+    means = part.support.sums(columns, slice(None), np.ones((1, 3)))[0]
+    part.support.uncovered(means / 3, 3, source.fields)
     width = audit.terms.width
     if audit.covariance.shape != (width, width) or audit.covariance.diagonal().min() <= 0:
         raise ValueError("its covariance does not fit its terms")
@@ -113,6 +125,6 @@ def _rehearse(contents: Contents) -> None:
             raise ValueError("a table does not fit its levels")
     if min(audit.noise, audit.df, source.spread) <= 0:
         raise ValueError("a variance is not positive")
-    sums = contents.model.sums(columns, slice(0, 3), np.ones((1, 3)), np.full(3, source.mean))
-    if not np.isfinite(np.append(contents.model.predict(columns), sums)).all():
+    sums = part.model.sums(columns, slice(0, 3), np.ones((1, 3)), np.full(3, source.mean))
+    if not np.isfinite(np.append(part.model.predict(columns), sums)).all():
         raise ValueError("its predictions are not finite")

@@ -28,7 +28,12 @@ def _from_version_2(body: Plain) -> Plain:
     }
 
 
-_STEPS = (_from_version_1, _from_version_2)
+def _from_version_3(body: Plain) -> Plain:
+    outcome = body | {"source": {**body["source"], "events": 1, "level": None}}
+    return {"seed": body["seed"], "listed": False, "outcomes": [outcome]}
+
+
+_STEPS = (_from_version_1, _from_version_2, _from_version_3)
 VERSION = len(_STEPS) + 1
 
 

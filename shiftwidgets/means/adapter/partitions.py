@@ -16,11 +16,11 @@ from ..outcome.sums import TargetSums
 
 _NOTHING = TargetSums({}, {}, Counter(), ())
 
+Count = Callable[[Any], list[TargetSums]]
 
-def sum_table(
-    table: Any, columns: Sequence[Any], count: Callable[[pd.DataFrame], TargetSums]
-) -> TargetSums:
-    """`count` of a table; for Dask, added up in a fixed order on the current scheduler."""
+
+def sum_table(table: Any, columns: Sequence[Any], count: Count) -> list[TargetSums]:
+    """Each model's `count`; for Dask, added up in a fixed order on the current scheduler."""
     if not is_dask_dataframe(table):
         return count(table)
     import dask
@@ -31,7 +31,10 @@ def sum_table(
     parts = [dask.delayed(partial(_count, count))(part) for part in table[kept].to_delayed()]
     while len(parts) > 1:
         parts = [dask.delayed(_total)(parts[at : at + 16]) for at in range(0, len(parts), 16)]
-    total = parts[0].compute()
+    return [_in_order(total) for total in parts[0].compute() or [_NOTHING]]
+
+
+def _in_order(total: TargetSums) -> TargetSums:
     columns_in_order = list(dict.fromkeys(at for at, _ in total.groups))
     ranks = read_labels(pd.Series([key for _, key in total.groups], dtype=object)).codes.tolist()
     places = {
@@ -42,10 +45,10 @@ def sum_table(
     return replace(total, groups={key: total.groups[key] for key in order})
 
 
-def _count(count: Callable[[pd.DataFrame], TargetSums], partition: pd.DataFrame) -> TargetSums:
+def _count(count: Count, partition: pd.DataFrame) -> list[TargetSums]:
     with one_thread():
-        return count(partition) if len(partition) else _NOTHING
+        return count(partition) if len(partition) else []
 
 
-def _total(parts: Sequence[TargetSums]) -> TargetSums:
-    return sum(parts, _NOTHING)
+def _total(parts: Sequence[list[TargetSums]]) -> list[TargetSums]:
+    return [sum(of_model, _NOTHING) for of_model in zip(*filter(None, parts), strict=True)]

@@ -1,6 +1,7 @@
 """An adapter as JSON values, and back. Every key is spelled out: this is the file format."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,20 +49,47 @@ _SPREAD_NUMBERS = ("tau", "weights", "shift", "variance")
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """All that an adapter knows."""
+    """All that an adapter knows. `is_list` says that its outcomes were given as one."""
+
+    parts: Sequence["Part"]
+    is_list: bool
+    seed: int
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that tell its models apart in a table."""
+        has_levels = any(part.source.level is not None for part in self.parts)
+        return ("outcome",) * self.is_list + ("level",) * has_levels
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The model of one outcome, or of one of its classes."""
 
     source: Description
     support: Support
     model: OutcomeModel
-    seed: int
 
 
 def to_plain(contents: Contents) -> Plain:
-    source, support, model = contents.source, contents.support, contents.model
+    parts = list(map(_plain_outcome, contents.parts))
+    return {"seed": contents.seed, "listed": contents.is_list, "outcomes": parts}
+
+
+def from_plain(body: Plain) -> Contents:
+    """Raises a built-in error where a value has the wrong kind or size."""
+    parts = list(map(_outcome, body["outcomes"]))
+    names = {tuple(field.name for field in part.source.fields) for part in parts}
+    if len(names) != 1 or len({part.source.sites is None for part in parts}) != 1:
+        raise ValueError("its outcomes do not belong together")
+    return Contents(parts, bool(body["listed"]), int(body["seed"]))
+
+
+def _plain_outcome(part: Part) -> Plain:
+    source, support, model = part.source, part.support, part.model
     audit = model.audit
     assert isinstance(model.initial, Model)
     return {
-        "seed": contents.seed,
         "source": {
             "outcome": _plain_name(source.outcome),
             "classes": list(source.classes),
@@ -70,6 +98,8 @@ def to_plain(contents: Contents) -> Plain:
             "mean": source.mean,
             "spread": source.spread,
             "words": list(source.words),
+            "events": source.events,
+            "level": source.level,
             "missing": [
                 [_plain_name(name), list(keys)] for name, keys in source.non_answers.items()
             ],
@@ -159,8 +189,7 @@ def _plain_name(name: Any) -> Any:
     return name
 
 
-def from_plain(body: Plain) -> Contents:
-    """Raises a built-in error where a value has the wrong kind or size."""
+def _outcome(body: Plain) -> Part:
     about, support, audit = body["source"], body["support"], body["audit"]
     fields = tuple(
         Field(
@@ -172,15 +201,17 @@ def from_plain(body: Plain) -> Contents:
     )
     low, high = map(optional, about["bounds"])
     source = Description(
-        _plain_name(about["outcome"]),
-        tuple(map(str, about["classes"])),
-        (-math.inf if low is None else low, math.inf if high is None else high),
-        fields,
-        int(about["rows"]),
-        float(about["mean"]),
-        float(about["spread"]),
-        tuple(map(str, about["words"])),
-        {_plain_name(name): tuple(map(str, keys)) for name, keys in about["missing"]},
+        outcome=_plain_name(about["outcome"]),
+        classes=tuple(map(str, about["classes"])),
+        bounds=(-math.inf if low is None else low, math.inf if high is None else high),
+        fields=fields,
+        rows=int(about["rows"]),
+        mean=float(about["mean"]),
+        spread=float(about["spread"]),
+        words=tuple(map(str, about["words"])),
+        events=int(about["events"]),
+        level=None if about["level"] is None else str(about["level"]),
+        non_answers={_plain_name(name): tuple(map(str, keys)) for name, keys in about["missing"]},
         sites=None if body["sites"] is None else _sites(body["sites"]),
     )
     if body["update"] not in UPDATES:
@@ -214,7 +245,7 @@ def from_plain(body: Plain) -> Contents:
     )
     update = Update(body["update"], source.binary)
     continuous = as_indices(support["continuous"])
-    return Contents(
+    return Part(
         source,
         Support(
             **{name: as_numbers(support[name]) for name in _SUPPORT_NUMBERS},
@@ -224,5 +255,4 @@ def from_plain(body: Plain) -> Contents:
             holes={int(at): as_numbers(ends) for at, ends in support["holes"]},
         ),
         OutcomeModel(read_model(body["start"]), update, rounds, linear, corrects=True),
-        int(body["seed"]),
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
 from ...data.columns import Column, take
+from ...data.design import Design
 from ...data.groups import MIN_CELL
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
@@ -115,7 +116,7 @@ def fit_closing_audit(
     coef = bread @ gradient
     meat: FloatArray = np.zeros_like(hessian)
     totals = _unit_totals(sample, terms.width)
-    has_few_clusters = sample.clusters is not None and sample.clusters.max() < _FEW_CLUSTERS
+    has_few_clusters = sample.clusters is not None and _units(sample).max() < _FEW_CLUSTERS
     leverage = 0 * leverage if has_few_clusters else leverage
     basis, slots = terms.basis, terms.basis.slots(columns, slice(None))
     by_level = [np.zeros((basis.table_size(columns, at), terms.width)) for at in basis.tabled]
@@ -188,11 +189,12 @@ def _prior(
 
 
 def _units(sample: Sample) -> IntArray:
-    return np.arange(len(sample.y)) if sample.clusters is None else sample.clusters
+    by_row = sample.clusters is None or sample.design.replications
+    return np.arange(len(sample.y)) if by_row else sample.clusters  # type: ignore[return-value]
 
 
 def _unit_totals(sample: Sample, width: int) -> FloatArray | None:
-    if sample.clusters is None and sample.strata is None:
+    if sample.design.is_plain:
         return None
     return np.zeros((_units(sample).max() + 1, width))
 
@@ -221,10 +223,9 @@ def _design_meat(sample: Sample, totals: FloatArray) -> tuple[FloatArray, float]
     """The covariance of the score under the survey design, and its degrees of freedom."""
     units = _units(sample)
     mass = np.bincount(units, sample.weights).astype(float)
-    strata = None
-    if sample.strata is not None:
-        strata = np.zeros(len(mass), dtype=int)
-        strata[units] = sample.strata
-    sampling = Sampling(mass, mass > 0, strata=strata)
+    design, first = sample.design, np.unique(units, return_index=True)[1]
+    strata = None if design.strata is None else design.strata[first]
+    sampled = None if design.sampled is None else design.sampled[first]
+    sampling = Sampling(mass, mass > 0, Design(None, strata, sampled, design.replications))
     scores = [Estimate(0.0, column) for column in totals.T]
     return sampling.covariance(scores), sampling.uncertainty(scores[0]).df

@@ -77,7 +77,8 @@ class OutcomeModel:
             values += correction
         return np.column_stack([weights @ correction, own, sloped @ design.T, *by_cell])
 
-    def source_error(self, totals: FloatArray, target: MeanSums) -> SourceError:
+    def source_error(self, totals: FloatArray, target: MeanSums, unsampled: float) -> SourceError:
+        """`unsampled` is the share of the target's population that its rows leave out."""
         audit, weight = self.audit, target.total.w
         sizes = [len(t.shares) for t in audit.tables] + [len(c.shares) for c in audit.checks]
         ends = np.cumsum([1, 1, audit.terms.width, *sizes])
@@ -90,7 +91,7 @@ class OutcomeModel:
             right += [moves, -explained]
         by_terms, *by_level = (a @ b for a, b in zip(left, right, strict=True))
         # Rows that fall in a level by chance are already in the target's part of the variance.
-        variance = float(by_terms + max(sum(by_level) - own / weight, 0))
+        variance = float(by_terms + max(sum(by_level) - unsampled * own / weight, 0))
         checked = zip(audit.checks, cells[len(audit.tables) :], strict=True)
         rows = min(target.effective_rows, target.n_units), audit.df
         misfit = largest(check.bias(shares, *rows) for check, shares in checked)

@@ -1,6 +1,8 @@
 """How alike a source and a target are, before and after weighting."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from scipy.special import expit
 from ...data.arrays import FloatArray
 from ...data.schema import Field
 from ...learning.glm.basis import Basis
+from .constraints import Constraint
 from .propensity import Pair, Propensity
 
 _SCORE_BINS = 24
@@ -34,14 +37,47 @@ def balance_table(
         if values.any()
     }
     spread = np.sqrt((source_squares[1:] - means["unweighted"] ** 2).clip(1e-12))
+    in_units = {method: centre + scale * mean for method, mean in means.items()}
+    return _table(terms, in_units, centre + scale * target, scale * spread)
+
+
+def margin_balance(
+    constraints: Sequence[Constraint], base: FloatArray, weights: Mapping[str, FloatArray]
+) -> pd.DataFrame:
+    """The same for each share and mean that was published."""
+    terms = [
+        (c.name, c.label(at) if c.label else "") for c in constraints for at in range(len(c.goal))
+    ]
+    means = {
+        method: [each.means(values) for each in constraints]
+        for method, values in {"unweighted": base, **weights}.items()
+    }
+    variances = [
+        mean * (1 - mean) if c.label else replace(c, values=(c.values - mean) ** 2).means(base)
+        for c, mean in zip(constraints, means["unweighted"], strict=True)
+    ]
+    return _table(
+        terms,
+        {method: np.concatenate(parts) for method, parts in means.items()},
+        np.concatenate([each.goal for each in constraints]),
+        np.sqrt(np.concatenate(variances).clip(1e-12)),
+    )
+
+
+def _table(
+    terms: Sequence[tuple[Any, str]],
+    means: Mapping[str, FloatArray],
+    target: FloatArray,
+    spread: FloatArray,
+) -> pd.DataFrame:
     source = np.array(list(means.values()))
     return pd.DataFrame(
         {
             "method": np.repeat(list(means), len(terms)),
             "feature": [name for name, _ in terms] * len(means),
             "level": [level for _, level in terms] * len(means),
-            "source_mean": (centre + scale * source).ravel(),
-            "target_mean": np.tile(centre + scale * target, len(means)),
+            "source_mean": source.ravel(),
+            "target_mean": np.tile(target, len(means)),
             "difference": ((source - target) / spread).ravel(),
         }
     )

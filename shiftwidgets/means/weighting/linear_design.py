@@ -10,19 +10,18 @@ from ...data.arrays import FloatArray, chunks
 from ...data.columns import Column
 from ...learning.glm.basis import Basis, fit_basis, level_slots
 from ...learning.glm.ridge import gram
-from ...learning.sample import Sample
 
 MAX_LEVELS = 100
 _VALUES_KEPT = 2**22
 
 
-def main_effects(sample: Sample) -> Basis:
+def main_effects(columns: Sequence[Column]) -> Basis:
     """Each number, missing and level as one term. Of very many levels, the commonest come last."""
-    basis = fit_basis(sample.columns, sample.order, plain=True)
+    basis = fit_basis(columns, np.arange(len(columns[0].values)), plain=True)
     keep = ~np.isin(basis.indicators[:, 0], basis.tabled)
     indicators, shares = [basis.indicators[keep]], [basis.share[keep]]
     for at in basis.tabled:
-        counts = np.bincount(level_slots(sample.columns[at], slice(None)))[1:]
+        counts = np.bincount(level_slots(columns[at], slice(None)))[1:]
         common = np.argsort(-counts, kind="stable")[: min(MAX_LEVELS, np.count_nonzero(counts))]
         indicators.append(np.column_stack([np.full(len(common), at), common - 1]))
         # Left uncentred, so that they stay sparse.

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ...data.arrays import FloatArray, IntArray
-from ...data.columns import Column, stack
+from ...data.columns import Column
+from ...data.design import Design
 from ...data.errors import InputError
 from ...data.survey import effective_size
 from ...inference.overlap import unmatched_rows
@@ -148,9 +149,9 @@ def fit_logistic(pair: Pair, pseudo: bool = False) -> Propensity:
 def fit_with_learner(
     learner: Any,
     pair: Pair,
-    sample: Sample,
-    target: Sequence[Column],
+    columns: Sequence[Column],
     clusters: IntArray | None,
+    folds: int | None,
     seed: int,
 ) -> Propensity:
     """A linear model is fitted on all rows, and any other is scored out of fold or out of bag."""
@@ -158,8 +159,7 @@ def fit_with_learner(
         raise InputError(
             f"propensity_learner must be a classifier with predict_proba; got {learner!r}."
         )
-    columns = stack(sample.columns, target)
-    count, weights = len(sample.y), np.concatenate([pair.source_weights, pair.target_weights])
+    count, weights = pair.source.count, np.concatenate([pair.source_weights, pair.target_weights])
     is_source = (np.arange(len(weights)) < count).astype(float)
     order = shuffled_order([Column("source", is_source), *columns], np.flatnonzero(weights), seed)
     final = final_step(learner)[0]
@@ -169,8 +169,7 @@ def fit_with_learner(
         fitted = fit_learner(learner, columns, order, y, scaled, binary=True, seed=seed, role=role)
         scores = fitted.predict(columns, np.arange(len(weights)))
     else:
-        folds = sample.folds if isinstance(sample.folds, int) else None
-        stacked = Sample(columns, is_source, weights, order, True, clusters, folds=folds)
+        stacked = Sample(columns, is_source, weights, order, True, Design(clusters), folds)
         scores = fit_initial_model(stacked, learner, seed=seed, role=role, n_jobs=1).on_sample
     link = logit(scores.clip(_SCORE_FLOOR, 1 - _SCORE_FLOOR / 100))
     return Propensity(pair, link[:count], link[count:], is_learnt=True)

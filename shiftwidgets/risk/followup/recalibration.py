@@ -148,8 +148,9 @@ def fit_line(
 
 def class_labels(judged: Judged) -> tuple[Any, ...]:
     """The other label, then the event."""
-    *others, event = judged.outcome.words or judged.outcome.classes or ("",)
-    if judged.outcome.kind != "binary":
+    outcome = judged.outcome
+    if outcome.kind != "binary":
         return ()
+    others, event = (outcome.words or outcome.classes)[: -outcome.events], outcome.event
     labels = others[0] if len(others) == 1 else f"not {event}", event
     return tuple(map(int, labels)) if all(map(str.isdecimal, labels)) else labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ...crossfit.quantiles import Quantile, quantile_of
 from ...crossfit.quantity import Build, Metric, Quantity, outcome_mean
 from ...data.arrays import BoolArray, FloatArray
 from ...data.columns import Column
@@ -18,7 +19,6 @@ from .explained import r_squared, rmse
 from .judged import Judged
 from .losses import callable_loss, named_loss, stored_loss
 from .named import NamedMetric
-from .quantiles import Quantile, quantile_of
 from .ranking import auc, average_precision, of_ranks
 from .regression import Regression, coefficients
 

@@ -134,7 +134,7 @@ class Explorer(ExplorerState):
             case "set":
                 self._set(command["name"], command["value"])
             case _:
-                self._change(self._edit(self._history.present, command))
+                self._change(self._edit(self._history.present, command), command.get("gesture"))
 
     def _set(self, name: str, label: Any) -> None:
         blocks = self._shown.opened.get(self._tab, []) if self._shown else []
@@ -155,9 +155,9 @@ class Explorer(ExplorerState):
             self._runner.cancel()
         self._open_tab()
 
-    def _change(self, settings: Settings) -> None:
+    def _change(self, settings: Settings, gesture: Any = None) -> None:
         self._started = True
-        self._history.add(settings)
+        self._history.add(settings, gesture)
         self._refresh()
 
     def _start(self) -> None:

@@ -15,6 +15,7 @@ class History:
     def __init__(self, settings: Settings) -> None:
         self._steps = [settings]
         self._at = 0
+        self._gesture: Any = None
 
     @property
     def present(self) -> Settings:
@@ -27,10 +28,12 @@ class History:
         if self.can_step(step):
             self._at += step
 
-    def add(self, settings: Settings) -> None:
+    def add(self, settings: Settings, gesture: Any = None) -> None:
+        """The changes of one `gesture`, such as a drag, are one step."""
         if not same(settings, self.present):
-            self._steps = [*self._steps[: self._at + 1], settings][-_MOST_STEPS:]
-            self._at = len(self._steps) - 1
+            goes_on = gesture is not None and self._gesture == (gesture, id(self.present))
+            self._steps = [*self._steps[: self._at + 1 - goes_on], settings][-_MOST_STEPS:]
+            self._at, self._gesture = len(self._steps) - 1, (gesture, id(settings))
 
     def return_to(self, settings: Settings, forget_present: bool) -> None:
         """Go back to settings that worked. Redo offers the present ones, unless forgotten."""

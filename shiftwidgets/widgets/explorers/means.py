@@ -1,24 +1,38 @@
 """The explorer for `estimate_mean`."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
+from ...crossfit.quantiles import Quantile
+from ...data.errors import listing
 from ...data.features import choose_features, varies
 from ...data.groups import columns_in, group_columns
+from ...data.notes import Note, Topic
 from ...data.table import as_frame, as_list, column_if_present, find_column, find_columns
 from ...datasets import health_insurance
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
 from ...means.api import estimate_mean
 from ...means.methods import METHODS, check_methods, check_options, idle_options
+from ...means.published.counts import Counts
+from ...means.published.features import published_features
+from ...means.published.margins import Margins
+from ...means.questions import (
+    check_statistics,
+    events_by_outcome,
+    is_several,
+    outcome_names,
+    statistic_name,
+)
 from ...means.result import MeanResult
 from ...means.study import SOURCE_KEYWORDS, MeanStudy
 from ...means.target import named_targets
@@ -28,6 +42,7 @@ from ..tabs.means import trace_blocks
 from . import snippets
 from .explorer import Explorer
 from .history import Settings
+from .margin_edits import MarginEditor
 from .pickers import (
     UNNAMED_EVENT,
     TableChoices,
@@ -47,10 +62,15 @@ INITIAL_MODELS = {
     "linear": LinearRegression(),
     "constant": DummyRegressor(),
 }
+_BOUNDS = {"any": None, "up to 5": (None, 5), "0.2 to 5": (0.2, 5), "0.3 to 3": (0.3, 3)}
 _AUDITORS = {name: None if name == "auto" else name for name in AUDITORS}
-_MODEL_PICKERS: dict[str, tuple[str, dict[str, Any], str]] = {
+_METHOD_PICKERS: dict[str, tuple[str, dict[str, Any], str]] = {
     "outcome_learner": ("Outcome model", INITIAL_MODELS, "What MCBoost starts from"),
     "auditor": ("Auditor", _AUDITORS, "What searches the residuals"),
+    "bounds": ("Weights", _BOUNDS, "Bounds on the weights, over their mean"),
+}
+_STATISTICS = {name: name for name in ("mean", "share", "total")} | {
+    statistic_name(each): each for each in map(Quantile, (0.1, 0.25, 0.5, 0.75, 0.9))
 }
 _STUDIES_KEPT = 3
 
@@ -61,7 +81,8 @@ class AdaptExplorer(Explorer):
     Parameters
     ----------
     source : table
-    targets : table, or dict of tables
+    targets : table, Margins or Counts, or a dict of them
+        Margins can be edited in the widget.
     **arguments
         Any keyword of `estimate_mean`. What is missing is picked in the widget.
 
@@ -74,112 +95,209 @@ class AdaptExplorer(Explorer):
     """
 
     def __init__(self, source: Any, targets: Any, **arguments: Any) -> None:
-        bound = signature(estimate_mean).bind(source, targets, **{"outcome": None, **arguments})
+        bound = signature(estimate_mean).bind(source, targets, **arguments)
         bound.apply_defaults()
         settings = {name: bound.arguments[name] for name in list(bound.arguments)[2:]}
-        del settings["progress"]
         self._given = {"source": source, "targets": targets}
-        self._source = as_frame(source, "source")
-        self._targets = {
-            name: as_frame(table, f'Target "{name}"')
-            for name, table in named_targets(targets).items()
+        self._source = frame = as_frame(source, "source")
+        self._targets: dict[Any, Any] = {
+            name: each if isinstance(each, Margins | Counts) else as_frame(each, f'Target "{name}"')
+            for name, each in named_targets(targets).items()
         }
-        self._choices = TableChoices(self._source)
+        self._choices, self._editor = TableChoices(frame), MarginEditor(frame, self._targets)
         self._studies: deque[tuple[Settings, MeanStudy]] = deque(maxlen=_STUDIES_KEPT)
-        self._shared = [
-            name
-            for name in self._source
-            if all(column_if_present(table, name) is not None for table in self._targets.values())
-        ]
-        settings |= {"method": check_methods(settings["method"]), "targets": list(self._targets)}
-        check_options(settings["method"], settings)
-        settings["by"] = group_columns(self._source, settings["by"])
-        if settings["outcome"] is not None:
-            settings["outcome"] = find_column(self._source, settings["outcome"], "outcome")
-        features = settings["features"]
-        settings["features"] = (
-            self._likely_features(settings)
-            if features is None
-            else find_columns(self._source, features, "features")
+        self._defaults: dict[Any, tuple[list[Any], list[Note]]] = {}
+        outcomes, features = outcome_names(frame, settings["outcome"]), settings["features"]
+        methods = check_methods(settings["method"], self._targets, statistic=settings["statistic"])
+        check_options(methods, settings)
+        self._all = methods if same(settings["method"], "all") else None
+        # What another role has taken stays listed, so that it comes back with the reverse change.
+        settings |= {
+            "method": methods,
+            "targets": list(self._targets),
+            "margins": self._editor.given,
+            "by": group_columns(frame, settings["by"]),
+            "outcome": next(iter(outcomes), None),
+            "also": outcomes[1:],
+            "is_list": is_several(frame, settings["outcome"]),
+            "positive": events_by_outcome(frame, outcomes or [None], settings["positive"]),
+            "features": None if features is None else find_columns(frame, features, "features"),
+        }
+        published_features(
+            frame, self._targets, {"features": features, "outcome": outcomes or None}
         )
         super().__init__(settings)
 
-    def _free_columns(self, settings: Settings) -> list[Any]:
-        roles = ("outcome", "source_weights", "target_weights", "sites")
-        taken = [column_if_present(self._source, settings[role]) for role in roles]
-        return [name for name in self._shared if name not in taken]
+    def _outcomes(self, settings: Settings) -> list[Any]:
+        return (
+            []
+            if settings["outcome"] is None
+            else list(dict.fromkeys([settings["outcome"], *settings["also"]]))
+        )
 
-    def _likely_features(self, settings: Settings) -> list[Any]:
-        roles = ("cluster", "strata", "folds")
-        design = [column_if_present(self._source, settings[role]) for role in roles]
-        free = [name for name in self._free_columns(settings) if name not in design]
-        outcome = self._choices.outcome(settings)
-        names, constants, _ = choose_features(self._source[free], None, {}, outcome)
-        tables = self._targets.values()
-        return names + [c for c in constants if any(varies(t[find_column(t, c)]) for t in tables)]
+    def _untaken(self, settings: Settings) -> list[Any]:
+        """The source's columns that may be features."""
+        roles = ("source_weights", "target_weights", "sites")
+        taken = [column_if_present(self._source, settings[role]) for role in roles]
+        taken += self._outcomes(settings)
+        given = settings["replicates"]
+        given = given.get("source") if isinstance(given, Mapping) else given
+        taken += given.names(self._source) if given and given.is_in(self._source) else []
+        return [name for name in self._source if name not in taken]
+
+    def _shared(self, settings: Settings, with_margins: bool = True) -> list[Any]:
+        """Those that every table among the targets has; or with none, that some margins name."""
+        chosen = [self._targets[name] for name in settings["targets"]]
+        known = [{column_if_present(self._source, x) for x in each.columns} for each in chosen]
+        tables = [x for x, each in zip(known, chosen, strict=True) if not isinstance(each, Margins)]
+        tables = tables or ([set().union(*known)] if with_margins else [])
+        return [name for name in self._untaken(settings) if all(name in x for x in tables)]
+
+    def _default_features(self, settings: Settings) -> tuple[list[Any], list[Note]]:
+        """With a warning of those that a target's lack of them leaves out."""
+        targets: dict[Any, Any] = {name: self._targets[name] for name in settings["targets"]}
+        shared = self._shared(settings)
+        if any(isinstance(each, Margins | Counts) for each in targets.values()):
+            keywords = {**settings, "features": None, "outcome": self._outcomes(settings) or None}
+            names, notes = published_features(self._source, targets, keywords)
+            return [name for name in names if name in shared], notes
+        roles = ("cluster", "strata", "folds", "fpc")
+        design = [settings[role] for role in roles if isinstance(settings[role], Hashable)]
+        design = [column_if_present(self._source, name) for name in design]
+        free = [name for name in self._untaken(settings) if name not in design]
+        asked = [(name, settings["positive"].get(name)) for name in self._outcomes(settings)]
+        key = repr((free, shared, asked))
+        if key not in self._defaults:
+            outcomes = [self._choices.outcome({"outcome": y, "positive": x}) for y, x in asked]
+            names, constants, _ = choose_features(self._source[free], None, {}, outcomes)
+            tables = targets.values()
+            kept = [name for name in names if name in shared] + [
+                c
+                for c in constants
+                if c in shared and any(varies(t[find_column(t, c)]) for t in tables)
+            ]
+            self._defaults[key] = kept, _unshared_notes([x for x in names if x not in kept])
+        return self._defaults[key]
+
+    def _features(self, settings: Settings) -> list[Any]:
+        if settings["features"] is None:
+            return self._default_features(settings)[0]
+        untaken = self._untaken(settings)
+        return [name for name in settings["features"] if name in untaken]
 
     def _needs_event(self, settings: Settings) -> bool:
-        return self._choices.kind_of(settings["outcome"]) in (UNNAMED_EVENT, "multiclass")
+        is_alone = not (settings["is_list"] or self._outcomes(settings)[1:])
+        return is_alone and self._choices.kind_of(settings["outcome"]) == UNNAMED_EVENT
+
+    def _event_picker(self, settings: Settings) -> list[Control]:
+        outcome = settings["outcome"]
+        positive, labels = self._positive(settings).get(outcome), self._choices.labels_of(outcome)
+        if self._choices.kind_of(outcome) == "multiclass" or as_list(positive)[1:]:
+            hint = "With none, each class gets its share"
+            return [Multi("positive", "Event", labels, as_list(positive), help=hint)]
+        own = {"outcome": outcome, "positive": next(iter(as_list(positive)), None)}
+        return [*self._choices.event_picker(own, self._needs_event(settings))]
+
+    def _positive(self, settings: Settings) -> dict[Any, Any]:
+        """Each outcome's event. One that was named before any outcome goes to the first."""
+        named = {settings["outcome"]: settings["positive"].get(None), **settings["positive"]}
+        return {y: named[y] for y in self._outcomes(settings) if named.get(y) is not None}
 
     def _controls_for(self, settings: Settings) -> list[Control]:
-        free, choices = self._free_columns(settings), self._choices
-        groups = [name for name in choices.categories if name in free]
-        in_targets = list(next(iter(self._targets.values())))
+        choices, features, outcome = self._choices, self._features(settings), settings["outcome"]
+        groups = [x for x in choices.categories if x in self._shared(settings, with_margins=False)]
+        tables = [each for each in self._targets.values() if isinstance(each, pd.DataFrame)]
+        in_targets = list(tables[0]) if tables else []
         anywhere = dict.fromkeys([*self._source, *in_targets])
+        by = {"by": self._by(settings)}
+        others = [name for name in choices.outcomes if name != outcome]
+        usable = [
+            name for name, each in METHODS.items() if not (settings["margins"] and each.needs_rows)
+        ]
         controls: list[Control] = [
-            Select("outcome", "Outcome", choices.outcomes, settings["outcome"]),
-            Multi("features", "Features", free, settings["features"]),
-            Multi("method", "Methods", list(METHODS), settings["method"]),
-            *(replace(each, secondary=False) for each in group_pickers(settings, groups, "Groups")),
-            *choices.event_picker(settings, self._needs_event(settings)),
+            Select("outcome", "Outcome", choices.outcomes, outcome),
+            Multi("also", "And", others, self._outcomes(settings)[1:], help="Further outcomes"),
+            *self._event_picker(settings),
+            Multi("features", "Features", self._shared(settings), features),
+            Multi("method", "Methods", usable, settings["method"]),
+            *(replace(each, secondary=False) for each in group_pickers(by, groups, "Groups")),
         ]
         if len(self._targets) > 1:
             controls.insert(
-                1, Multi("targets", "Targets", list(self._targets), settings["targets"])
+                2, Multi("targets", "Targets", list(self._targets), settings["targets"])
             )
-        idle = idle_options(settings["method"], dict.fromkeys(_MODEL_PICKERS, True))
-        for name, (label, options, hint) in _MODEL_PICKERS.items():
-            if name not in idle and settings["mcboost"] is None:
+        idle = idle_options(settings["method"], dict.fromkeys(_METHOD_PICKERS, True))
+        for name, (label, options, hint) in _METHOD_PICKERS.items():
+            if name not in idle and (settings["mcboost"] is None or name == "bounds"):
                 chosen = None if same(settings[name], "auto") else settings[name]
                 controls.append(Select(name, label, options, chosen, help=hint))
+        statistics = check_statistics(settings["statistic"])
+        sites = column_picker(settings, "sites", "Sites", choices.categories)
         return [
             *controls,
-            replace(column_picker(settings, "sites", "Sites", choices.categories), secondary=False),
+            Multi("statistic", "Statistics", _STATISTICS, statistics, secondary=True),
+            replace(sites, secondary=not tables),
             spread_picker(settings),
             column_picker(settings, "source_weights", "Source weights", choices.numeric),
-            column_picker(settings, "target_weights", "Target weights", in_targets),
+            *(
+                [column_picker(settings, "target_weights", "Target weights", in_targets)]
+                if tables
+                else []
+            ),
             column_picker(settings, "cluster", "Clusters", anywhere),
             column_picker(settings, "strata", "Strata", anywhere),
             *level_and_seed(settings),
+            *(
+                self._editor.control(name, margins, features)
+                for name, margins in settings["margins"].items()
+                if name in settings["targets"]
+            ),
         ]
 
+    def _by(self, settings: Settings) -> list[Any]:
+        untaken = {*self._untaken(settings)}
+        return [entry for entry in as_list(settings["by"]) if {*columns_in(entry)} <= untaken]
+
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
-        revised = {**settings, **(regrouped(settings, name, value) or {name: value})}
-        if name == "outcome":
-            revised["positive"] = None
-            if settings["features"] == self._likely_features(settings):
-                revised["features"] = self._likely_features(revised)
-        free = self._free_columns(revised)
-        for role in ("features", "by"):
-            revised[role] = [x for x in as_list(revised[role]) if {*columns_in(x)} <= {*free}]
-        return revised
+        if name == "positive":
+            value = {**settings["positive"], settings["outcome"]: None if value == [] else value}
+        elif name == "statistic":
+            value = None if value in ([], ["mean"]) else value
+        elif name == "features":
+            hidden = {*(settings["features"] or ())} - {*self._features(settings)}
+            is_default = {*value} == {*self._default_features(settings)[0]} and not hidden
+            value = None if is_default else [x for x in self._source if x in {*value, *hidden}]
+        return {**settings, **(regrouped(settings, name, value) or {name: value})}
+
+    def _edit(self, settings: Settings, command: dict[str, Any]) -> Settings:
+        if command["type"] != "margin":
+            return super()._edit(settings, command)
+        return {**settings, "margins": self._editor.edited(settings["margins"], command)}
 
     def _prompt(self, settings: Settings) -> str | None:
         if settings["outcome"] is None:
             return "Pick the outcome: the source's column whose mean you want in the targets."
-        if settings["positive"] is None and self._needs_event(settings):
+        if not self._positive(settings) and self._needs_event(settings):
             return event_prompt(settings)
-        for name, noun in (("features", "feature"), ("method", "method"), ("targets", "target")):
-            if not settings[name] and not (name == "features" and settings["by"]):
-                return f"Pick at least one {noun}."
-        return None
+        picked = {"target": settings["targets"], "method": settings["method"]}
+        picked["feature"] = settings["targets"] and (self._features(settings) or self._by(settings))
+        return next((f"Pick at least one {noun}." for noun, x in picked.items() if not x), None)
 
     def _arguments(self, settings: Settings) -> Settings:
         """The keywords of `estimate_mean`, without those that the chosen methods cannot use."""
         idle = idle_options(settings["method"], settings)
         arguments = {name: None if name in idle else value for name, value in settings.items()}
-        del arguments["targets"]
-        return arguments | {"by": settings["by"] or None}
+        for name in ("targets", "margins", "also", "is_list", "progress"):
+            del arguments[name]
+        outcome, positive = self._outcomes(settings), self._positive(settings)
+        if not (settings["is_list"] or outcome[1:]):
+            outcome, positive = outcome[0], positive.get(outcome[0])  # type: ignore[assignment]
+        arguments["method"] = "all" if settings["method"] == self._all else settings["method"]
+        arguments |= {"outcome": outcome, "positive": None if positive == {} else positive}
+        return arguments | {"features": self._features(settings), "by": self._by(settings) or None}
+
+    def _chosen(self, settings: Settings) -> dict[Any, Any]:
+        return {x: settings["margins"].get(x, self._targets[x]) for x in settings["targets"]}
 
     def _study(self, arguments: Settings) -> MeanStudy:
         """The source's fits, which a change of target, method or auditor leaves in place."""
@@ -193,6 +311,8 @@ class AdaptExplorer(Explorer):
 
     def _fit(self, settings: Settings, report: Reporter) -> MeanResult:
         def listen(event: Progress) -> None:
+            if callable(settings["progress"]):
+                settings["progress"](event)
             if isinstance(event, RoundProgress):
                 records = event.records
                 report(
@@ -205,29 +325,42 @@ class AdaptExplorer(Explorer):
 
         arguments = self._arguments(settings)
         rest = {name: value for name, value in arguments.items() if name not in SOURCE_KEYWORDS}
-        targets = {name: self._targets[name] for name in settings["targets"]}
-        return self._study(arguments).estimate(targets, **rest, progress=listen)
+        result = self._study(arguments).estimate(self._chosen(settings), **rest, progress=listen)
+        notes = self._default_features(settings)[1] if settings["features"] is None else []
+        return replace(result, source_notes=[*notes, *result.source_notes])
 
     def _code(self, settings: Settings) -> str:
-        targets = self._given["targets"]
-        if isinstance(targets, Mapping):
-            known_as = snippets.variable_name(targets)
-            if known_as and settings["targets"] == list(targets):
-                targets = known_as
-            else:
-                targets = {
-                    name: snippets.Expression(f"{known_as}[{name!r}]")
-                    if known_as
-                    else targets[name]
-                    for name in settings["targets"]
-                }
+        given, chosen = self._given["targets"], self._chosen(settings)
+        edited = {
+            x: chosen[x]
+            for x in chosen
+            if x in settings["margins"] and chosen[x] != self._targets[x]
+        }
+        known_as, targets = snippets.variable_name(given), given
+        if not isinstance(given, Mapping):
+            targets = next(iter(edited.values()), given)
+        elif edited or not known_as or list(chosen) != list(given):
+            targets = {
+                name: snippets.Expression(f"{known_as}[{name!r}]") if known_as else given[name]
+                for name in chosen
+            } | edited
+        else:
+            targets = known_as
         tables = {"source": self._given["source"], "targets": targets}
         return snippets.call(estimate_mean, tables, self._arguments(settings))
 
     def _release(self) -> None:
         self._studies.clear()
         self._given, self._targets = {}, {}
-        del self._source, self._choices
+        del self._source, self._choices, self._editor
+
+
+def _unshared_notes(names: list[Any]) -> list[Note]:
+    text = (
+        f"Left out of the features, since a target lacks them: {listing(names, 30)}. If it has one "
+        "under another name, rename it; the estimates cannot allow for it otherwise."
+    )
+    return [Note(Topic.FEATURES, text, serious=True)] if names else []
 
 
 def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:

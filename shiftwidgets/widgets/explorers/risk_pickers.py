@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...crossfit.quantiles import quantile
 from ...data.columns import read_numbers
 from ...data.groups import columns_in, group_columns
 from ...data.labels import MAX_POPULATIONS, read_labels
@@ -17,7 +18,6 @@ from ...data.table import as_list, find_column, find_columns
 from ...risk.api import features_in
 from ...risk.each_site import EACH, is_several
 from ...risk.metrics.catalogue import THRESHOLDED
-from ...risk.metrics.quantiles import quantile
 from ...risk.metrics.regression import Regression, regression
 from ...risk.models import name_models, name_of
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift

@@ -1,6 +1,7 @@
 """Python source that repeats a call, for the Code tab."""
 
 import keyword
+import math
 import re
 import sys
 from collections.abc import Mapping
@@ -90,6 +91,8 @@ class _Writer:
             case str():
                 text = repr(value)
                 return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
+            case float() if not math.isfinite(value):
+                return f'float("{value}")'
             case None | int() | float():
                 return repr(value)
             case list():
@@ -119,6 +122,16 @@ class _Writer:
             return f"sw.regression({self.source(list(value.columns), role, depth)})"
         if name := variable_name(value):
             return name
+        if kind == "Margins":
+            size = [f"size={value.size:.10g}"] if value.size else []
+            return _wrap(
+                "sw.Margins(", [self.source(value.to_dict(), role, depth + 1), *size], ")", depth
+            )
+        if kind == "Replicates":
+            return f"sw.{value!r}"
+        if kind == "Interval":
+            self.imports.add("from pandas import Interval")
+            return repr(value)
         if kind == "NamedMetric":
             return self._constructor("sw.metric", vars(value), depth)
         if kind in ("Timestamp", "Timedelta"):

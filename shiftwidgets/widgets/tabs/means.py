@@ -1,6 +1,7 @@
 """What a result of `estimate_mean` shows, in the explorer, a report or a cell."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -14,58 +15,62 @@ from ...means.result import MeanResult
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text
 from ..core.presenter import Presenter, plain_headline
 from .contrasts import contrast_blocks
-from .tables import FIGURES, figures_table
+from .tables import FIGURES, KEYS, figures_table
+from .weights import assumption, folded_notes, sizes, weight_blocks
 
-ASSUMPTION = (
-    "Given the features, the outcome is distributed in each target as in the source, "
-    "and the source has rows like the target's."
-)
-_EVERY_TARGET = object()
-_MOST_NOTES = 50
-_MOST_TARGET_FRAMES = 40
+_EVERY = object()
 
 
 def tabs(result: MeanResult) -> Tabs:
     found: Tabs = {"Estimates": partial(_estimates, result)}
-    first = next(iter(result.targets.values()))
-    if len(result.targets) > 1 or (result.table().group != OVERALL).any():
+    if len(result.targets) > 1 or _groups(result)[1:]:
         found["Contrasts"] = partial(_contrasts, result)
     if result.records:
         found["MCBoost"] = partial(_rounds, result)
-    if any(target.observed for target in result.targets.values()):
+    if result.has_observed:
         found["Errors"] = partial(_errors, result)
-    if first.balance is not None:
-        found["Balance"] = partial(_balance, result)
+    if any(each.balance is not None for each in result.weighings.values()):
+        found["Balance"] = partial(weight_blocks, result)
     return found
 
 
 def about(result: MeanResult) -> dict[str, str]:
-    sizes = [f"{name} {target.rows:,}" for name, target in result.targets.items()]
-    return {
-        "Features": ", ".join(str(field.name) for field in result.source.fields),
-        "Sample sizes": "; ".join([f"source {result.source.rows:,}", *sizes]),
-        "Seed": str(result.seed),
-    }
+    rows = max(each.source.rows for each in result.answers)
+    return sizes(result, rows) | {"Seed": str(result.seed)}
+
+
+def _groups(result: MeanResult) -> list[str]:
+    names = dict.fromkeys(each.group for *_, each in result.estimates())
+    return sorted(names, key=lambda name: name == OVERALL)
+
+
+def _one_answer(result: MeanResult, tab: Tab) -> tuple[list[Block], MeanResult]:
+    """A picker where there are several outcomes, classes or statistics; and the one picked."""
+    if len(result.answers) == 1:
+        return [], result
+    picker = tab.select("answer", "Of", {a.subject: at for at, a in enumerate(result.answers)})
+    return [Choices([picker])], replace(result, answers=[result.answers[picker.value]])
 
 
 def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
+    pickers, target, remarks = [], None, [note for note in result.notes if not note.serious]
+    outcomes = list(dict.fromkeys(each.source.outcome for each in result.answers))
+    if outcomes[1:]:
+        options = {"All outcomes": _EVERY} | {str(name): name for name in outcomes}
+        pickers.append(tab.select("estimates_outcome", "Show", options))
+        result = result if pickers[-1].value is _EVERY else result.of(pickers[-1].value)
     table = result.table()
-    blocks: list[Block] = []
-    target = None
     if len(result.targets) > 1 and (table.group != OVERALL).any():
-        options = {"All targets": _EVERY_TARGET} | {
-            f"{name}, by group": name for name in result.targets
-        }
-        shown = tab.select("estimates_target", "Chart", options)
-        target = None if shown.value is _EVERY_TARGET else shown.value
-        blocks.append(Choices([shown]))
-    blocks.append(
-        charts.estimates(result, target, groups=target is not None or len(result.targets) == 1)
-    )
+        options = {"All targets": _EVERY} | {f"{name}, by group": name for name in result.targets}
+        pickers.append(tab.select("estimates_target", "Chart", options))
+        target = None if pickers[-1].value is _EVERY else pickers[-1].value
+    blocks: list[Block] = [Choices(pickers)] if pickers else []
+    blocks += charts.estimates(result, target, target is not None or len(result.targets) == 1)
+    if (undrawn := len(charts.by_scale(result)) - charts.MOST_SCALES) > 0:
+        blocks.append(Text(f"{undrawn:,} more figures are in the table alone.", "muted"))
     if target is not None:
         table = table[[name == target for name in table.target]]
-    remarks = [note for note in result.notes if not note.serious]
-    headings = {"target": "Target", "group": "Group", "method": "Method", **FIGURES}
+    headings = {"target": "Target", **KEYS, "group": "Group", "method": "Method", **FIGURES}
     headings |= {
         "effective_n": "Effective n",
         "spread": "Spread",
@@ -75,17 +80,16 @@ def _estimates(result: MeanResult, tab: Tab) -> list[Block]:
     if (table.group == OVERALL).all():
         del headings["group"]
     blocks.append(figures_table(table.astype({"target": str}), "Estimates", headings))
-    blocks.append(Text(f"Assumption. {ASSUMPTION}", "muted"))
-    if remarks:
-        blocks.append(Details(f"Notes ({len(remarks)})", remarks[:_MOST_NOTES]))
-    return blocks
+    blocks.append(Text(f"Assumption. {assumption(result)}", "muted"))
+    return blocks + folded_notes(remarks)
 
 
 def _contrasts(result: MeanResult, tab: Tab) -> list[Block]:
-    groups = sorted(result.table().group.unique(), key=lambda name: name == OVERALL)
+    picker, result = _one_answer(result, tab)
     return [
+        *picker,
         *contrast_blocks(result, "target", list(result.targets), tab),
-        *contrast_blocks(result, "group", groups, tab),
+        *contrast_blocks(result, "group", _groups(result), tab),
         Text("Both sides rest on the same source, and that noise is counted once.", "muted"),
     ]
 
@@ -106,7 +110,8 @@ def _verdict(record: RoundRecord) -> str:
     return f"{text} It did not help on held-out rows, and was not kept." if failed else text
 
 
-def _rounds(result: MeanResult, _: Tab) -> list[Block]:
+def _rounds(result: MeanResult, tab: Tab) -> list[Block]:
+    picker, result = _one_answer(result, tab)
     records = result.records
     kept = [record for record in records if record.kept]
     checked = [record for record in kept if numbers.is_number(record.loss_held_out)] or kept
@@ -134,6 +139,7 @@ def _rounds(result: MeanResult, _: Tab) -> list[Block]:
     )
     losses = dict.fromkeys(("Training loss", "Held-out loss"), show)
     return [
+        *picker,
         Text(sentence),
         trace_blocks(records)[1],
         Frames("Round", [str(record.round) for record in records], frames, kept[-1].round),
@@ -160,39 +166,25 @@ def _remaining_bias(result: MeanResult) -> list[Block]:
 
 def _errors(result: MeanResult, _: Tab) -> list[Block]:
     errors, table = result.errors(), result.table()
-    show = numbers.alike(table.ci_low, table.ci_high)
+    is_one_scale = len(charts.by_scale(result)) == 1
+    show = numbers.alike(table.ci_low, table.ci_high) if is_one_scale else numbers.number
 
     def cell(error: float, observed: float) -> str:
         share = f" ({abs(error / observed):.1%})" if observed and numbers.is_number(error) else ""
         return f"{'+' * (error > 0)}{show(error)}{share}"
 
-    shown = {"Target": errors.target.map(str), "Group": errors.group, "Observed": errors.observed}
+    shown = {"Target": errors.target.map(str), **{KEYS[key]: errors[key] for key in result.keys}}
+    shown |= {"Group": errors.group, "Observed": errors.observed}
     shown |= {name: list(map(cell, errors[name], errors.observed)) for name in result.methods}
     caption = "Estimate minus observed mean, and in brackets as a share of the observed mean"
     caution = "The observed mean is itself a sample's, so even a perfect method shows some error."
     return [
-        charts.errors(result),
+        *charts.errors(result),
         Table(pd.DataFrame(shown), caption, {"Observed": show}, figures=result.methods),
         Text(f"{caption}. {caution}", "muted"),
     ]
 
 
-def _balance(result: MeanResult, _: Tab) -> list[Block]:
-    names = list(result.targets)[:_MOST_TARGET_FRAMES]
-    has_scores = result.targets[names[0]].overlap is not None
-    drawn = [charts.balance, charts.overlap] if has_scores else [charts.balance]
-    rows = [Row([chart(result, name) for chart in drawn]) for name in names]
-    shown = (
-        Frames("Target", list(map(str, names)), [[row] for row in rows]) if rows[1:] else rows[0]
-    )
-    hint = "Marks inside the shaded band are usually called balanced."
-    if not has_scores:
-        hint += ' Add the method "ipsw" to see the balance after weighting, and the overlap.'
-    if len(names) < len(result.targets):
-        hint += f" Only the first {len(names)} targets are shown; pick others under Targets."
-    return [shown, Text(hint, "muted")]
-
-
 PRESENTER = Presenter(
-    charts.CHARTS, plain_headline, tabs, about, lambda _: {"Assumption": ASSUMPTION}
+    charts.CHARTS, plain_headline, tabs, about, lambda result: {"Assumption": assumption(result)}
 )

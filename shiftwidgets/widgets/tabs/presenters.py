@@ -2,17 +2,19 @@
 
 from ...mcboost.audit import AuditResult
 from ...means.result import MeanResult
+from ...means.weights_result import WeightsResult
 from ...result import Result
 from ...risk.each_site import SitesResult
 from ...risk.result import RiskResult
 from ...simulation.result import SimulationResult
 from ..core.presenter import Presenter
-from . import audit, means, risk, simulation, sites
+from . import audit, means, risk, simulation, sites, weights
 
 _PRESENTERS = {
     RiskResult: risk.PRESENTER,
     SitesResult: sites.PRESENTER,
     MeanResult: means.PRESENTER,
+    WeightsResult: weights.PRESENTER,
     AuditResult: audit.PRESENTER,
     SimulationResult: simulation.PRESENTER,
 }

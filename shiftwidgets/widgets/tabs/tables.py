@@ -10,12 +10,14 @@ from ...risk.result import RiskResult
 from ..core.blocks import Table
 
 FIGURES = {"estimate": "Estimate", "se": "SE", "ci_low": "Lower", "ci_high": "Upper"}
+KEYS = {"outcome": "Outcome", "level": "Level", "statistic": "Statistic"}
 TESTED = {**FIGURES, "gain": "Gain", "p_value": "Test p"}
 _FORMATS = {
     "threshold": "{:g}".format,
     **dict.fromkeys(("p_value", "p_adjusted", "p_sources"), numbers.p_value),
     **dict.fromkeys(("gain", "largest_share", "uncovered", "share"), numbers.percent),
     "effective_n": numbers.count,
+    **dict.fromkeys(("design_effect", "smallest", "largest"), "{:.2f}".format),
 }
 
 
@@ -41,7 +43,8 @@ def figures_table(
         and any(cell == cell and cell not in ("", None) for cell in frame[name].tolist())
     }
     formats: dict[str, Any] = dict(_FORMATS)
-    if "ci_low" in frame and len(set(frame.get("loss", ()))) < 2 and "term" not in kept:
+    scales = (len(set(frame.get(name, ()))) for name in ("loss", "outcome", "statistic"))
+    if "ci_low" in frame and max(scales) < 2 and "term" not in kept:
         show = numbers.alike(frame["ci_low"], frame["ci_high"])
         formats |= dict.fromkeys((*FIGURES, "predicted", "observed", "own", "spread"), show)
     shown = pd.DataFrame({heading: frame[name] for name, heading in kept.items()})

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ...crossfit.quantity import Loss, Quantity, undefined
-from ...data.arrays import FloatArray
-from ...data.errors import check_fraction
-from ...inference.intervals import Uncertainty
+from ..data.arrays import FloatArray
+from ..data.errors import check_fraction
+from ..inference.intervals import Uncertainty
+from .quantity import Loss, Quantity, undefined
 
 # Where the engine estimates the distribution function, in units of sqrt(q (1 - q)) around q.
 _OFFSETS = np.array([-0.6, -0.3, -0.12, 0.0, 0.12, 0.3, 0.6])
@@ -27,7 +27,7 @@ class Quantile:
 
 
 def quantile(q: float, loss: Any = None) -> Quantile:
-    """A quantile in the target, to pass as `loss=`.
+    """A quantile in the target, to pass as `loss=` or `statistic=`.
 
     Parameters
     ----------
