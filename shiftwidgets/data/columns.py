@@ -102,7 +102,8 @@ def read_column(series: pd.Series, as_numbers: bool = False) -> Column:
     No two different levels become one value, unless the column is known to hold numbers.
     """
     if (column := _native_numbers(series)) is not None:
-        return replace(column, values=_finite(column.values, series.name))
+        is_whole = series.dtype.kind in "biu"
+        return column if is_whole else replace(column, values=_finite(column.values, series.name))
     labels = read_labels(series)
     is_category = isinstance(series.dtype, pd.CategoricalDtype)
     is_coded = not as_numbers and has_leading_zeros(labels.keys)
@@ -136,8 +137,8 @@ def read_numbers(series: pd.Series, role: str, finite: bool = True) -> FloatArra
 
 
 def _native_numbers(series: pd.Series) -> Column | None:
-    if series.dtype == np.float64:
-        return Column(series.name, series.to_numpy())
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return Column(series.name, series.to_numpy().astype(float, copy=False))
     if series.dtype == object:
         series = series.infer_objects()
     if types.is_complex_dtype(series):
@@ -193,7 +194,7 @@ def _label_numbers(labels: Labels, as_codes: bool, as_numbers: bool) -> Column |
 
 
 def _finite(values: FloatArray, column: Hashable) -> FloatArray:
-    infinite = int(np.isinf(values).sum())
+    infinite = np.count_nonzero(np.isinf(values))
     if infinite:
         raise InputError(
             f'Column "{column}" is infinite in {infinite:,} rows. Correct or empty those cells.'

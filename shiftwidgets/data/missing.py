@@ -70,6 +70,9 @@ def suspect_labels(names: Sequence[str], event: Any) -> list[str]:
 
 def suspect_numbers(values: FloatArray) -> list[float]:
     """The outermost values, if they stand apart from the rest as codes such as 9 or -200 do."""
+    ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if all(np.isinf(x) or (x % 1 and np.count_nonzero(values == x) < _FEW_ROWS) for x in ends):
+        return []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     with np.errstate(over="ignore"):
         return [*_apart(distinct, counts), *_apart(distinct[::-1], counts[::-1])]

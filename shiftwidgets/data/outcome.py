@@ -119,7 +119,7 @@ def read_outcome(
     column = read_column(series, as_numbers=True)
     if all_real and positive is not None and series.dtype.kind == "O":
         return _read_classes(series, events, model_classes, all_real, pair_as_classes)
-    seen = np.sort(pd.unique(column.values[~np.isnan(column.values)]))
+    seen = _up_to_three(column.values)
     if not len(seen):
         raise InputError(f'outcome: column "{series.name}" is empty in every row.')
     is_numeric = column.levels is None
@@ -132,13 +132,20 @@ def read_outcome(
         refuse_suspects(series.name, [x for x in suspects if label_key(x) not in counted])
     if len(seen) == 1 and not is_vetted and _is_event(series, column, positive):
         refuse_only_events(series.name, "", has_empty=bool(np.isnan(column.values).any()))
-    if is_numeric and not events[1:] and (np.isin(seen, (0, 1)).all() or [*seen[:3]] == [-1, 1]):
+    if is_numeric and not events[1:] and ({*seen} <= {0, 1} or {*seen} == {-1, 1}):
         return _read_truths(series, column.values, _truth_of(positive, series.name))
     if is_numeric and positive is None and not as_classes and len(seen) != 2:
         return Outcome(series.name, column.values, "continuous")
     if column.levels is not None and len(column.levels) <= FEW_LEVELS and not as_classes:
         _refuse_numbers_with_stray_text(series, column.levels, positive)
     return _read_classes(series, events, model_classes, all_real, pair_as_classes)
+
+
+def _up_to_three(values: FloatArray) -> FloatArray:
+    """The lowest value, one between if there is any, and the highest."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    between = values[((values > low) & (values < high)).argmax()]
+    return np.array(sorted({x for x in (low, between, high) if not np.isnan(x)}))
 
 
 def _is_event(series: pd.Series, column: Column, positive: Any) -> bool:
@@ -160,12 +167,14 @@ def refuse_only_events(column: Hashable, where: str, has_empty: bool) -> None:
 
 
 def _read_truths(series: pd.Series, numbers: FloatArray, event: bool) -> Outcome:
-    values = np.where(np.isnan(numbers), np.nan, (numbers == 1) == event)
-    classes = ("-1" if (numbers == -1).any() else "0", "1")[:: 1 if event else -1]
+    is_signed = (numbers == -1).any()
+    values = np.maximum(numbers, 0) if is_signed else numbers
+    values = values if event else 1 - values
+    classes = ("-1" if is_signed else "0", "1")[:: 1 if event else -1]
     shown = list(classes)
     for value in (0, 1):
-        if (values == value).any():
-            first = series.iloc[int((values == value).argmax())]
+        if values[row := int((values == value).argmax())] == value:
+            first = series.array[row]
             shown[value] = label_key(first) if isinstance(first, float) else spelling(first)
     return Outcome(
         series.name, values, "binary", classes, (event_note(series.name, shown),), tuple(shown)

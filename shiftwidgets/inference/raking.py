@@ -51,14 +51,22 @@ class RakingTerms:
         return values
 
     def sum(self, weights: FloatArray) -> FloatArray:
-        rest = (weights @ self.patterns) @ self.loadings
+        rest = (self._transposed @ weights) @ self.loadings
         return np.concatenate([np.bincount(self.strata, weights, self.size), rest])
 
     @cached_property
-    def _indicators(self) -> sparse.csc_array:
+    def _transposed(self) -> Any:
+        return self.patterns.T
+
+    @cached_property
+    def _by_term(self) -> Any:
+        return self._transposed.tocsr() if sparse.issparse(self.patterns) else self._transposed
+
+    @cached_property
+    def _indicators(self) -> sparse.csr_array:
         count = len(self.strata)
         parts = np.ones(count), self.strata, np.arange(count + 1)
-        return sparse.csc_array(parts, (self.size, count))
+        return sparse.csc_array(parts, (self.size, count)).tocsr()
 
     def products(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The weighted sums of the later terms by stratum, and of their products."""
@@ -68,7 +76,7 @@ class RakingTerms:
         else:
             data = patterns.data * np.repeat(weights, np.diff(patterns.indptr))
             weighted = sparse.csr_array((data, patterns.indices, patterns.indptr), patterns.shape)
-        by_stratum, gram = self._indicators @ weighted, patterns.T @ weighted
+        by_stratum, gram = self._indicators @ weighted, self._by_term @ weighted
         return by_stratum @ loadings, loadings.T @ (gram @ loadings)
 
 
@@ -128,8 +136,9 @@ def raked(
     penalty: Any = 0.0,
     limits: Limits | None = None,
     start: FloatArray | None = None,
+    projection: Projection | None = None,
 ) -> Raked:
-    """`limits` are each row's lowest and highest weight."""
+    """`limits` are each row's lowest and highest weight. A like `projection` saves time."""
     mass = float(totals[: terms.size].sum())
 
     def tried(tilt: FloatArray, link: FloatArray) -> tuple[float, FloatArray, FloatArray]:
@@ -144,13 +153,13 @@ def raked(
 
     tilt = np.zeros(terms.width) if start is None else start
     link = terms.times(tilt)
-    (lowest, current, free), last = tried(tilt, link), 0.0
+    (lowest, current, free), last = tried(tilt, link), np.inf
     for _ in range(_MOST_STEPS):
         gradient = totals - terms.sum(current) - penalty * tilt
         if (miss := np.abs(gradient).max()) <= _TOLERANCE * mass:
             break
         # While the misses fall this fast, the last curvature serves.
-        if miss > last / 30:
+        if projection is None or miss > last / 8:
             curvature = current if limits is None else free + _TRACE * current
             projection = Projection(terms, curvature, penalty)
         step, last = projection.solve(gradient), miss

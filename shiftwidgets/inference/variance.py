@@ -10,10 +10,11 @@ up across partitions.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.design import Design
 from ..data.replicates import replicate_errors
 from .estimate import Estimate
@@ -28,6 +29,12 @@ def design_df(effective: float, units: float, strata: int) -> float:
 def centring_factor(units: FloatArray | float) -> FloatArray:
     """What restores the variance that centring a stratum of so many units takes away."""
     return np.divide(units, np.maximum(units - 1, 1))
+
+
+def _where(mask: BoolArray) -> IntArray | slice:
+    """A slice where that will do, since it copies nothing."""
+    rows = np.flatnonzero(mask)
+    return slice(rows[0], rows[-1] + 1) if len(rows) and np.ptp(rows) < len(rows) else rows
 
 
 class Sampling:
@@ -48,11 +55,11 @@ class Sampling:
         self.design = design = design or Design()
         clusters, strata = design.clusters, design.strata
         self.weights, self.clusters = weights, clusters
-        self._core_rows = np.flatnonzero(core)
+        self._core_rows = _where(core)
         self._core_weights = weights[core]
         core_mass = self._by_unit(weights * core)
-        self._core_units = np.flatnonzero(core_mass)
-        self._n_other = len(core_mass) - len(self._core_units)
+        self._core_units, self._n_core = _where(core_mass != 0), int(np.count_nonzero(core_mass))
+        self._n_other = len(core_mass) - self._n_core
         self._strata = strata if strata is not None and strata.any() else None
         self._unsampled = None if design.sampled is None else 1 - design.sampled
         if clusters is not None:
@@ -77,7 +84,15 @@ class Sampling:
         """The effective number of core units that move the estimate, and their df."""
         size = np.abs(influence[self._core_rows])
         matters = size > 1e-9 * size.max(initial=0)
-        mass = self._core_weights * matters if matters.any() else self._core_weights
+        if matters.all() or not matters.any():
+            return self._whole_core_size
+        return self._size_of(self._core_weights * matters)
+
+    @cached_property
+    def _whole_core_size(self) -> tuple[float, float]:
+        return self._size_of(self._core_weights)
+
+    def _size_of(self, mass: FloatArray) -> tuple[float, float]:
         if self.clusters is not None:
             mass = np.bincount(self.clusters[self._core_rows], mass)[self._core_units].astype(float)
         strata = 1
@@ -89,8 +104,10 @@ class Sampling:
     def _centred(self, totals: FloatArray, core_df: float) -> tuple[FloatArray, FloatArray]:
         """The units' totals, centred within any strata, and the factors of their squares."""
         if self._strata is None:
-            factors = np.full(len(totals), centring_factor(self._n_other))
-            factors[self._core_units] = centring_factor(core_df + 1)
+            factors = centring_factor(core_df + 1)
+            if self._n_other:
+                factors, own = np.full(len(totals), centring_factor(self._n_other)), factors
+                factors[self._core_units] = own
         else:
             counts = np.bincount(self._strata)[self._strata].astype(float)
             means = np.bincount(self._strata, totals)[self._strata] / counts
@@ -140,7 +157,7 @@ class Sampling:
         if self._strata is None:
             totals = totals.copy()
             totals[self._core_units] -= totals[self._core_units].mean()
-        return self._split(*self._centred(totals, len(self._core_units) - 1), errors, rows)
+        return self._split(*self._centred(totals, self._n_core - 1), errors, rows)
 
     def uncertainty(self, estimate: Estimate) -> Uncertainty:
         units, core_df = self._core_size(estimate.influence)
@@ -172,7 +189,7 @@ class Sampling:
         if self.clusters is not None or errors:
             independent = float(estimate.influence @ estimate.influence)
             inflation = max(
-                variance / independent if independent else len(self._core_rows) / units, 1
+                variance / independent if independent else len(self._core_weights) / units, 1
             )
         inflation *= 1.0 if self._unsampled is None else float(self._unsampled.max())
         found = score_uncertainty(

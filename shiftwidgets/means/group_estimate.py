@@ -98,14 +98,15 @@ def model_estimates(
     everyone = sums.everyone.values
 
     def estimate(key: GroupKey, group: GroupSums) -> GroupEstimate:
-        from_source, rows, correction, misfit, factors = model.source_error(
+        from_source, rows, correction, pooling, misfit, factors = model.source_error(
             group.model, group.values, group.values.unsampled(everyone)
         )
         rows = min(rows, source.rows)
         if group.lack:
             return GroupEstimate.lacking(group.label, rows, group.lack)
         from_target, third, target_df = group.values.error(everyone)
-        value, variance = source.mean + group.values.mean, from_source + from_target
+        value = source.mean + group.values.mean + pooling * model.corrects
+        variance = from_source + from_target
         source_df = min(model.audit.df, np.inf if source.binary else max(rows - 1, 2))
         if source.binary:
             third += from_source * (1 - 2 * min(max(value, 0), 1)) / max(rows, 1)

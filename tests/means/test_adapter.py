@@ -94,7 +94,8 @@ def test_every_kind_of_round_survives_the_file(tmp_path, options):
 
 
 @pytest.mark.parametrize(
-    ("version", "answer"), [(1, [0.5575878, 0.1434811]), (2, [0.7244663, 0.1447307])]
+    ("version", "answer"),
+    [(1, [0.5575878, 0.1434811]), (2, [0.7244663, 0.1447307]), (3, [0.7550378, 0.1290009])],
 )
 def test_an_older_file_still_gives_its_answer_without_scikit_learn(version, answer):
     """Each was fitted on an `intricate` table by the code of its day, which gave this answer."""

@@ -29,7 +29,12 @@ def _from_version_2(body: Plain) -> Plain:
 
 
 def _from_version_3(body: Plain) -> Plain:
-    outcome = body | {"source": {**body["source"], "events": 1, "level": None}}
+    tables = [
+        {**table, "pooling": [0] * len(table["effects"]), "pooled_variances": table["variances"]}
+        for table in body["audit"]["tables"]
+    ]
+    source = {**body["source"], "events": 1, "level": None}
+    outcome = body | {"source": source, "audit": {**body["audit"], "tables": tables}}
     return {"seed": body["seed"], "listed": False, "outcomes": [outcome]}
 
 

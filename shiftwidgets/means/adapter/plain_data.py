@@ -43,7 +43,7 @@ from .plain_values import (
 )
 
 _SUPPORT_NUMBERS = ("low", "high", "allowed", "centre", "scale")
-_TABLE_NUMBERS = ("effects", "variances", "shares")
+_TABLE_NUMBERS = ("effects", "variances", "shares", "pooling", "pooled_variances")
 _SPREAD_NUMBERS = ("tau", "weights", "shift", "variance")
 
 
@@ -139,11 +139,13 @@ def _plain_outcome(part: Part) -> Plain:
 
 
 def _table(plain: Plain) -> LevelTable:
-    effects, variances, shares = np.array([as_numbers(plain[name]) for name in _TABLE_NUMBERS])
+    effects, variances, shares, pooling, pooled = np.array(
+        [as_numbers(plain[name]) for name in _TABLE_NUMBERS]
+    )
     explained = np.reshape([as_numbers(row) for row in plain["explained"]], (-1, len(effects)))
-    if variances.min() < 0:
+    if min(variances.min(), pooled.min()) < 0:
         raise ValueError("a variance is negative")
-    return LevelTable(effects, variances, shares, explained)
+    return LevelTable(effects, variances, shares, explained, pooling, pooled)
 
 
 def _plain_check(check: ResidualCheck) -> Plain:

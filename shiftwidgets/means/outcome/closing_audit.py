@@ -20,7 +20,15 @@ from ...learning.glm.basis import level_slots
 from ...learning.glm.flexible import layer_width
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
-from .tables import Leftover, LevelTable, ResidualCheck, level_sums, residual_checks
+from .tables import (
+    Leftover,
+    LevelTable,
+    ResidualCheck,
+    level_sums,
+    pooled_levels,
+    residual_checks,
+    slope_of,
+)
 from .terms import Terms
 
 # Prior variances, in squared logits or outcome variances. The first hardly shrinks: it only
@@ -57,11 +65,6 @@ class ClosingAudit:
         for table, slots in zip(self.tables, self.terms.basis.slots(columns, rows), strict=True):
             total += table.effects[slots]
         return total
-
-
-def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
-    """How far a prediction moves for one unit of correction. A floor lets 0 and 1 move too."""
-    return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
 
 
 def _in_rare_level(sample: Sample) -> BoolArray:
@@ -144,9 +147,17 @@ def fit_closing_audit(
     covariance += unexplored * (count > 3 * terms.width)
     covariance = (covariance + covariance.T) / 2
     left, tables = Leftover(sample.weights, residual, slope, noise, bread), []
-    for at, places, sums, spread in zip(basis.tabled, slots, by_level, terms.spreads, strict=True):
+    parts_of_tables = (
+        basis.tabled,
+        slots,
+        by_level,
+        terms.spreads,
+        pooled_levels(sample, noise, unit),
+    )
+    for at, places, sums, spread, pool in zip(*parts_of_tables, strict=True):
         # A number may be no code at all, so only the data give it a spread.
-        tables.append(left.table(places, sums, spread, unit * (_WEAK / 4 if at >= 0 else 1e-8)))
+        least = unit * (_WEAK / 4 if at >= 0 else 1e-8)
+        tables.append(left.table(places, sums, spread, least, pool))
         residual -= slope * tables[-1].effects[places]
     checks = residual_checks(sample, basis, residual, slope)
     audit = ClosingAudit(

@@ -14,18 +14,22 @@ from ...learning.learners import Predictor
 from ...learning.misfit import largest
 from ...mcboost.rounds import Round, replay
 from ...mcboost.updates import Update
-from .closing_audit import ClosingAudit, slope_of
+from .closing_audit import ClosingAudit
+from .small_areas import smallness
+from .tables import slope_of
 
 
 class SourceError(NamedTuple):
     """The variance that the source causes, its effective rows, and two findings of the audit.
 
-    The product of the two `factors` is that variance, chance levels aside.
+    The product of the two `factors` is that variance, chance levels aside. `pooling` is the part
+    of the correction that only a small area gets.
     """
 
     variance: float
     rows: float
     correction: float
+    pooling: float
     misfit: float
     factors: tuple[FloatArray, FloatArray]
 
@@ -85,7 +89,9 @@ class OutcomeModel:
         (correction,), (own,), means, *cells = np.split(totals / weight, ends[:-1])
         slope = means[0]
         left, right = [means], [audit.covariance @ means]
+        pooling = 0.0
         for table, shares in zip(audit.tables, cells, strict=False):
+            pooling += smallness(shares) * float(shares @ table.pooling)
             moves, explained = table.moves(shares, slope)
             left += [moves, explained]
             right += [moves, -explained]
@@ -97,7 +103,7 @@ class OutcomeModel:
         misfit = largest(check.bias(shares, *rows) for check, shares in checked)
         factors = np.concatenate(left), np.concatenate(right)
         return SourceError(
-            variance, audit.noise * slope / variance, float(correction), misfit, factors
+            variance, audit.noise * slope / variance, correction + pooling, pooling, misfit, factors
         )
 
 

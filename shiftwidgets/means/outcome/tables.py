@@ -13,6 +13,7 @@ from ...learning.glm.screen import SCREEN_ROWS, Signal
 from ...learning.glm.views import Codes
 from ...learning.misfit import CellMeans, cells_in, suspects
 from ...learning.sample import Sample
+from .small_areas import Pooled, level_effects, pooled, smallness
 
 # Shrinkage that predicts best leaves a bias where the target's levels follow their effects.
 LEVEL_LOOSENESS = 30.0
@@ -26,19 +27,27 @@ class LevelTable:
 
     Each row of `explained` is a pattern of levels that the audit's terms can express too, such as
     a trend in a number that is also read as a code. Its variance is already counted there.
+    A small area's correction is further `pooling`, and has `pooled_variances`.
     """
 
     effects: FloatArray
     variances: FloatArray
     shares: FloatArray
     explained: FloatArray
+    pooling: FloatArray
+    pooled_variances: FloatArray
+
+    def variances_for(self, shares: FloatArray) -> FloatArray:
+        return self.variances + smallness(shares) * (self.pooled_variances - self.variances)
 
     def moves(self, shares: FloatArray, slope: float) -> tuple[FloatArray, FloatArray]:
         """For a target's slopes by level, and in all: the mean correction's noise, in two parts.
 
         Its variance is the first's sum of squares less the second's.
         """
-        moves = (shares - self.shares * slope / self.shares.sum()) * np.sqrt(self.variances)
+        moves = (shares - self.shares * slope / self.shares.sum()) * np.sqrt(
+            self.variances_for(shares)
+        )
         return moves, self.explained @ moves
 
 
@@ -52,7 +61,9 @@ class Leftover:
     noise: float
     bread: FloatArray
 
-    def table(self, slots: IntArray, terms: FloatArray, spread: float, least: float) -> LevelTable:
+    def table(
+        self, slots: IntArray, terms: FloatArray, spread: float, least: float, pool: Pooled
+    ) -> LevelTable:
         """`terms` holds each level's sums of the audit's terms, under the weights and slopes.
 
         The levels' effects have the variance `spread`, and no prior is narrower than `least`.
@@ -60,7 +71,8 @@ class Leftover:
         weights, size = self.weights, len(terms)
         mass = np.bincount(slots, weights * self.slope, size)
         penalty = self.noise / max(LEVEL_LOOSENESS * spread, least)
-        effects = np.bincount(slots, weights * self.residual, size) / (mass + penalty)
+        pulls = np.bincount(slots, weights * self.residual, size)
+        effects = pulls / (mass + penalty)
         unseen = np.full(size, penalty**2 * max(spread, least))
         # A target's new levels are about as many as the source's levels of one row.
         unseen[0] /= max(np.count_nonzero(np.bincount(slots) == 1), 1)
@@ -68,7 +80,35 @@ class Leftover:
         scaled = terms @ np.linalg.cholesky(self.bread) / np.sqrt(mass + penalty)[:, None]
         sizes, axes = np.linalg.eigh(scaled.T @ scaled)
         explained = (scaled @ axes[:, sizes > _WORTH_KEEPING]).T
-        return LevelTable(effects, squares / (mass + penalty) ** 2, mass / weights.sum(), explained)
+        variances, shares = squares / (mass + penalty) ** 2, mass / weights.sum()
+        pooling = pulls / mass.clip(1e-300) - pool.chance - effects
+        # Levels that the source lacks may be unlike any that it has.
+        pooled = np.where(mass > 0, pool.variances, variances)
+        return LevelTable(effects, variances, shares, explained, pooling, pooled)
+
+
+def pooled_levels(sample: Sample, noise: float, unit: float) -> list[Pooled]:
+    """For each table of the default learner, from that model's own effects and residuals."""
+    model, weights = sample.default_model, sample.weights
+    if not model.tables:
+        return []
+    prediction, found = model.predict(sample.columns, np.arange(len(weights))), []
+    sloped = weights * slope_of(prediction, sample.binary)
+    for slots, own in zip(
+        model.basis.slots(sample.columns, slice(None)), level_effects(model), strict=True
+    ):
+        mass, squares, pulls = (
+            np.bincount(slots, values, len(own))
+            for values in (sloped, weights * sloped, weights * (sample.y - prediction))
+        )
+        information = mass**2 / squares.clip(1e-300) / noise / sample.dependence
+        found.append(pooled(own + pulls / mass.clip(1e-300), information, unit))
+    return found
+
+
+def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
+    """How far a prediction moves for one unit of correction. A floor lets 0 and 1 move too."""
+    return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
 
 
 def level_sums(slots: IntArray, size: int, weights: FloatArray, design: FloatArray) -> FloatArray:

@@ -56,6 +56,7 @@ class Calibrator:
         if any(each.rounding for each in constraints) and len(constraints) > 1:
             self._reconcile(self.cells.sum(slice(self.count), weights) * self._is_kept)
         self._start: FloatArray | None = None
+        self._of_all: Calibration | None = None
 
     def _opening_remarks(self) -> list[str]:
         rows, remarks = self.cells.sum(slice(self.count), np.ones(self.count)), []
@@ -114,18 +115,27 @@ class Calibrator:
             mass if self._start is None else mass * np.exp(self.terms.times(start))
         )
         start[: len(tilted)] += np.log(first.goal.clip(1e-300) / tilted.clip(1e-300))
-        found = raked(mass, self.terms, totals, limits=limits, start=start)
+        found = raked(
+            mass,
+            self.terms,
+            totals,
+            0.0,
+            limits,
+            start,
+            self._of_all.projection if self._of_all else None,
+        )
         if not found.is_met:
             raise self._unmet(raked(mass, self.terms, totals, _SOFTNESS, limits))
-        if rows is None:
-            self._start = found.tilt
         scale = np.divide(1, mass, out=np.zeros(len(mass)), where=mass > 0)
         weights = base * self.cells.of(where, found.weights * scale)
         free = weights if limits is None else base * self.cells.of(where, found.free * scale)
         remarks = list(self._remarks)
         if held := np.count_nonzero(weights > free):
             remarks.append(f"{held:,} weights are at a bound.")
-        return Calibration(weights, " ".join(remarks), self, where, free, found.free)
+        made = Calibration(weights, " ".join(remarks), self, where, free, found.free)
+        if rows is None and limits is None:
+            self._start, self._of_all = found.tilt, made
+        return made
 
     def _unmet(self, nearest: Raked) -> NotApplicable:
         misses = []
@@ -161,13 +171,13 @@ class Calibration:
     _by_cell: FloatArray
 
     @cached_property
-    def _projection(self) -> Projection:
+    def projection(self) -> Projection:
         return Projection(self._calibrator.terms, self._by_cell)
 
     @cached_property
     def _inflated(self) -> tuple[FloatArray, IntArray]:
         """The weights over sqrt(1 - h), and the rows that alone meet some margin."""
-        leverage = self._free * self._calibrator.cells.of(self._rows, self._projection.reach())
+        leverage = self._free * self._calibrator.cells.of(self._rows, self.projection.reach())
         alone = np.flatnonzero(leverage > _ALONE)
         leverage[alone] = 0
         return self.weights / np.sqrt(1 - leverage), alone
@@ -185,7 +195,7 @@ class Calibration:
         centred = values - mean
         if inside is not self.weights:
             centred *= members / total
-        fitted = self._projection.fitted(cells.sum(self._rows, self._free * centred))
+        fitted = self.projection.fitted(cells.sum(self._rows, self._free * centred))
         influence = centred - cells.of(self._rows, fitted)
         # Such a row has no residual, so its whole distance from the mean stands in.
         influence[alone] = centred[alone]

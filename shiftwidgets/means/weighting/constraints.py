@@ -64,7 +64,8 @@ def of_margin(margin: Margin, columns: Sequence[Column], frame: pd.DataFrame) ->
             )
         return Constraint(names, goal, columns[0].values)
     parts = [_coded(c, x) for c, x in zip(columns, zip(*margin.levels, strict=True), strict=True)]
-    cells, count = combined([np.append(theirs, ours) + 2 for ours, theirs in parts])
+    stacked = [np.append(theirs, ours) + 2 for ours, theirs in parts]
+    cells, count = combined(stacked) if parts[1:] else (stacked[0], stacked[0].max() + 1)
     listed, level = np.unique(cells[: len(goal)], return_inverse=True)
     level_of = np.full(count, _UNLISTED)
     level_of[listed] = np.arange(len(listed))
