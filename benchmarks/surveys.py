@@ -57,7 +57,9 @@ def population(name: str) -> pd.DataFrame:
         t = sw.datasets.health_insurance()
         parts = pd.qcut(t.age, 4), t.gender, t.region, t.married
         asked = t.insurance == "yes", t.family, t.ethnicity, t.selfemp == "yes"
-    columns = {key: part.astype(str) for key, part in zip("abcd", parts, strict=True)}
+    columns = {
+        key: part.astype(str).astype("category") for key, part in zip("abcd", parts, strict=True)
+    }
     event, number, classes, group = asked
     others = {"event": event * 1.0, "number": number, "classes": classes, "group": group * 1}
     return pd.DataFrame(columns | others).reset_index(drop=True)
@@ -118,8 +120,10 @@ def one_draw(table: pd.DataFrame, rows: int, draw: int) -> list[tuple[str, bool]
                 found.estimate.notna()
             ]
         ]
-    except sw.InputError:
-        return []
+    except sw.InputError as error:
+        if "cannot be met" in str(error) or "has no rows" in str(error):
+            return []
+        raise
 
 
 def coverage(draws: int) -> None:
@@ -164,7 +168,8 @@ from balance.weighting_methods.rake import prepare_marginal_dist_for_raking, rak
 source = pd.read_csv("d.csv")
 target = prepare_marginal_dist_for_raking(json.load(open("m.json"))).drop(columns="id")
 began = time.perf_counter()
-rake(source, pd.Series(1.0, source.index), target, pd.Series(1.0, target.index), transformations=None)
+ones = [pd.Series(1.0, table.index) for table in (source, target)]
+rake(source, ones[0], target, ones[1], transformations=None)
 print(time.perf_counter() - began)
 """
 

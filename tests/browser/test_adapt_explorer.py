@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -112,3 +113,40 @@ def test_an_invalid_pick_keeps_the_last_result(notebook):
     tick(widget, "Methods", "chen_li_wu")
     expect(widget).to_contain_text("chen_li_wu needs target_weights")
     assert notebook.python("float(w.result.table().estimate[0])") == pytest.approx(estimate)
+
+
+POLL = """
+poll, people = sw.datasets.poll(), sw.datasets.electorate()
+census = sw.Margins({name: people[name].value_counts(sort=False) for name in ["age", "education"]})
+w = sw.AdaptExplorer(poll, census, outcome="vote")
+w
+"""
+
+
+def test_dragging_a_share_moves_the_estimates_before_it_is_let_go(notebook):
+    widget, mouse = notebook.run(POLL), notebook.page.mouse
+    lead = widget.locator(".sw-lead")
+    published = lead.inner_text()
+    box = widget.get_by_role("slider", name="education: degree").bounding_box()
+    mouse.move(box["x"] + 0.3 * box["width"], box["y"] + box["height"] / 2)
+    mouse.down()
+    for place in (0.5, 0.7):
+        before = lead.inner_text()
+        mouse.move(box["x"] + place * box["width"], box["y"] + box["height"] / 2, steps=5)
+        expect(lead).not_to_have_text(before)
+    mouse.up()
+    field = widget.get_by_role("spinbutton", name="education: degree")
+    shown = float(field.input_value()) / 100
+    met = "float(w.result.weights()[poll.education == 'degree'].sum() / len(poll))"
+    deadline = time.monotonic() + 30
+    while abs(notebook.python(met) - shown) > 1e-3:
+        assert time.monotonic() < deadline
+    assert shown == pytest.approx(0.7, abs=0.05)
+    widget.get_by_role("button", name="Undo").click()
+    expect(lead).to_have_text(published)
+    field.fill("40")
+    field.press("Enter")
+    expect(lead).not_to_have_text(published)
+    assert notebook.python(met) == pytest.approx(0.4)
+    widget.get_by_role("button", name="As published").click()
+    expect(lead).to_have_text(published)

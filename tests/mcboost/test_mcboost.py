@@ -242,3 +242,22 @@ def test_bad_options_are_named(options, message):
     X = X.assign(percent=50, gappy=X.score.where(X.index > 0), id=X.index)
     with pytest.raises(ValueError, match=message):
         sw.MCBoostClassifier(**options).fit(X, y)
+
+
+def test_several_classes_are_calibrated_together():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(12_000, 2)), columns=["a", "b"])
+    odds = np.exp(np.column_stack([X.a, X.b * X.a, 0 * X.a]))
+    truth = odds / odds.sum(axis=1, keepdims=True)
+    y = np.array(["x", "y", "z"])[(rng.random((len(X), 1)) > truth.cumsum(axis=1)).sum(axis=1)]
+    line = LogisticRegression().fit(X, y)
+    scored = X.assign(**dict(zip("xyz", line.predict_proba(X).T, strict=True)))
+    frozen = sw.MCBoostClassifier(FrozenEstimator(line)).fit(X, y)
+    by_column = sw.MCBoostClassifier(score_column={"z": "z", "x": "x", "y": "y"}).fit(scored, y)
+    found = frozen.predict_proba(X)
+    assert_allclose(by_column.predict_proba(scored), found)
+    assert_allclose(found.sum(axis=1), 1)
+    assert np.abs(found - truth).mean() < 0.3 * np.abs(line.predict_proba(X) - truth).mean()
+    first, *_, last = frozen.staged_predict_proba(X)
+    assert_allclose([first, last], [line.predict_proba(X), found])
+    assert set(frozen.trace_["class"]) == set(frozen.remaining_bias(X, y)["class"]) == set("xyz")

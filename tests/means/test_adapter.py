@@ -75,7 +75,8 @@ def test_a_target_in_one_of_many_levels_gets_that_levels_uncertainty():
     )
     row = sw.Adapter().fit(source, outcome="y").estimate(source[ward == 55]).table().iloc[0]
     assert row.se == pytest.approx(40**-0.5, rel=0.15)
-    assert row.estimate == pytest.approx(row.observed, abs=0.03)
+    # The levels have the variance 1/2, and one level's mean 1/40.
+    assert row.estimate == pytest.approx(row.observed * 20 / 21, abs=0.03)
 
 
 @pytest.mark.parametrize(

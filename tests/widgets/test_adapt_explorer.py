@@ -67,3 +67,35 @@ def test_a_report_holds_names_as_text_and_no_rows(result, tmp_path):
     page = result.save_html(tmp_path / "report.html").read_text()
     assert "<img onerror" not in page
     assert not any(json.dumps(age)[:9] in page for age in people(800).age[:50])
+
+
+def test_edited_margins_give_the_result_of_the_code_shown(source, send):
+    margins = sw.Margins({"sex": {"female": 520, "male": 480}, "age": 50})
+    explorer = sw.AdaptExplorer(source, margins, outcome="died")
+    first = explorer.result.table()
+    for share in (0.6, 0.7, 0.8):
+        assert not send(explorer, "margin", name="0", at=0, values=[share, 1 - share], gesture=1)
+    weights = explorer.result.weights()
+    assert weights[source.sex == "female"].sum() == pytest.approx(0.8 * len(source))
+    names = {"source": source}
+    exec(explorer._code(explorer._history.present), names)
+    pd.testing.assert_frame_equal(names["result"].table(), explorer.result.table())
+    assert "cannot be met" in send(explorer, "margin", name="0", at=1, values=[500], gesture=2)
+    send(explorer, "undo")
+    pd.testing.assert_frame_equal(explorer.result.table(), first)
+
+
+def test_a_feature_that_a_target_names_differently_is_pointed_out(source, target):
+    explorer = sw.AdaptExplorer(source, target.rename(columns={"age": "years"}), outcome="died")
+    assert any(note.serious and '"age"' in note.text for note in explorer.result.notes)
+
+
+def test_many_outcomes_and_bare_weights_are_drawn_and_saved(tmp_path):
+    poll = sw.datasets.poll(600)
+    census = sw.Counts(sw.datasets.electorate()[["age", "sex"]].value_counts())
+    options = {"outcome": ["vote", "income", "volunteers"], "method": ["raking", "mcboost"]}
+    result = sw.estimate_mean(poll, {"all": census, "us": poll}, **options, by="sex")
+    assert len(result.chart().vconcat) == 2
+    for each in (result, sw.estimate_mean(poll, census)):
+        each.chart("weights").save(tmp_path / "chart.svg")
+        assert each.summary()[:30] in each.save_html(tmp_path / "page.html").read_text()

@@ -172,7 +172,7 @@ def _read_margin(columns: tuple[Hashable, ...], cells: Cells) -> tuple[Margin, f
     if figures.min() < 0 or not total:
         raise InputError(f"{where} must hold shares or counts of zero or more, and not only zeros.")
     rounding = min(_step(figures) / total, _COARSEST)
-    slack = max(rounding * min(len(figures) / 2, 1.5 * math.sqrt(len(figures))), 0.002) + 1e-9
+    slack = max(rounding * min(len(figures) / 2, 1.5 * math.sqrt(len(figures))), _COARSEST)
     is_share = any(abs(total / whole - 1) <= 1.02 * slack for whole in (1, 100))
     if not is_share and figures.max() <= 1 and (figures % 1).any():
         raise InputError(

@@ -125,7 +125,8 @@ class Calibrator:
             self._of_all.projection if self._of_all else None,
         )
         if not found.is_met:
-            raise self._unmet(raked(mass, self.terms, totals, _SOFTNESS, limits))
+            softness = _SOFTNESS * (np.arange(self.terms.width) >= len(first.goal))
+            raise self._unmet(raked(mass, self.terms, totals, softness, limits))
         scale = np.divide(1, mass, out=np.zeros(len(mass)), where=mass > 0)
         weights = base * self.cells.of(where, found.weights * scale)
         free = weights if limits is None else base * self.cells.of(where, found.free * scale)

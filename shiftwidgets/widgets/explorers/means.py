@@ -62,12 +62,12 @@ INITIAL_MODELS = {
     "linear": LinearRegression(),
     "constant": DummyRegressor(),
 }
-_BOUNDS = {"any": None, "up to 5": (None, 5), "0.2 to 5": (0.2, 5), "0.3 to 3": (0.3, 3)}
+_BOUNDS = {"none": None, "up to 5": (None, 5), "0.2 to 5": (0.2, 5), "0.3 to 3": (0.3, 3)}
 _AUDITORS = {name: None if name == "auto" else name for name in AUDITORS}
 _METHOD_PICKERS: dict[str, tuple[str, dict[str, Any], str]] = {
     "outcome_learner": ("Outcome model", INITIAL_MODELS, "What MCBoost starts from"),
     "auditor": ("Auditor", _AUDITORS, "What searches the residuals"),
-    "bounds": ("Weights", _BOUNDS, "Bounds on the weights, over their mean"),
+    "bounds": ("Bounds", _BOUNDS, "Bounds on the weights, over their mean"),
 }
 _STATISTICS = {name: name for name in ("mean", "share", "total")} | {
     statistic_name(each): each for each in map(Quantile, (0.1, 0.25, 0.5, 0.75, 0.9))
@@ -230,7 +230,9 @@ class AdaptExplorer(Explorer):
         for name, (label, options, hint) in _METHOD_PICKERS.items():
             if name not in idle and (settings["mcboost"] is None or name == "bounds"):
                 chosen = None if same(settings[name], "auto") else settings[name]
-                controls.append(Select(name, label, options, chosen, help=hint))
+                controls.append(
+                    Select(name, label, options, chosen, help=hint, secondary=name == "bounds")
+                )
         statistics = check_statistics(settings["statistic"])
         sites = column_picker(settings, "sites", "Sites", choices.categories)
         return [
