@@ -18,6 +18,11 @@ COHORT = """
 sw.RiskExplorer(sw.datasets.cohort(), population="site", target="peri-urban", outcome="hiv",
                 model={"the risk model": "score"},
                 shift=["covariate", sw.datasets.cohort_shift()])"""
+POLL = """
+people = sw.datasets.electorate()
+census = sw.Margins([people[name].value_counts(sort=False) for name in list(people)[:4]])
+sw.AdaptExplorer(sw.datasets.poll(), {"the electorate": census}, outcome="vote",
+                 method=["naive", "raking"])"""
 
 
 def photograph(notebook: harness.Notebook, name: str) -> None:
@@ -46,6 +51,8 @@ def main() -> None:
         notebook.run("%shift adapt")
         notebook.open_tab("MCBoost")
         photograph(notebook, "adapt-explorer")
+        notebook.run(POLL)
+        photograph(notebook, "margins")
         notebook.run("%shift simulate")
         photograph(notebook, "simulation-explorer")
         notebook.set_theme("dark")

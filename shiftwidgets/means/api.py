@@ -5,7 +5,7 @@ from typing import Any
 
 from ..data.notes import warn_of
 from ..runtime.progress import Listener, listening
-from .published.features import published_features
+from .published.features import in_bands, published_features
 from .result import MeanResult
 from .study import SOURCE_KEYWORDS, MeanStudy
 from .target import named_targets
@@ -133,7 +133,9 @@ def estimate_mean(
     0.72
     """
     keywords = {k: v for k, v in locals().items() if k not in ("source", "progress")}
-    keywords["features"], notes = published_features(source, named_targets(targets), keywords)
+    tables = named_targets(targets)
+    source = in_bands(source, tables)
+    keywords["features"], notes = published_features(source, tables, keywords)
     study = MeanStudy(source, **{name: keywords.pop(name) for name in SOURCE_KEYWORDS})
     with listening(progress) as listener:
         result = study.estimate(**keywords, progress=listener)

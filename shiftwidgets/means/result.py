@@ -286,7 +286,9 @@ class MeanResult(WeightsResult):
     def _on_sites(self) -> str:
         sites = self.source.sites
         if sites is None and all(each.extent.is_published for each in self.weighings.values()):
-            return "The intervals allow for sampling error, and not for differences beyond the features."
+            return (
+                "The intervals allow for sampling error, not for differences beyond the features."
+            )
         if sites is None or (sites.spread is None and sites.count < 2):
             return "Nothing in the source shows how far sites differ, so no interval allows for it."
         text = f"The intervals allow for {'a' if sites.spread else 'no'} spread between sites."

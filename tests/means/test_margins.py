@@ -284,3 +284,16 @@ def test_small_areas_borrow_from_each_other():
     assert np.std(found.estimate - truth) < 1.1 * np.std(best - truth)
     assert np.mean((found.ci_low < truth) & (truth < found.ci_high)) > 0.9
     assert found.se.median() < 0.75 / np.sqrt(20)
+
+
+def test_a_census_in_bands_cuts_the_sources_number(source):
+    census = sw.Counts(pd.DataFrame({"age": ["under 50", "50+"], "count": [300, 700]}))
+    found = sw.estimate_mean(source, census, outcome="died", method=["raking", "mcboost"]).table()
+    assert_allclose(found.estimate, source.groupby(source.age >= 50).died.mean() @ [0.3, 0.7], 1e-3)
+
+
+def test_a_table_beside_margins_keeps_all_its_features(source, target):
+    options = {"outcome": "died", "method": "raking"}
+    both = sw.estimate_mean(source, {"a": sw.Margins(PLAIN), "b": target}, **options)
+    alone = [figures(run(source, PLAIN)), figures(sw.estimate_mean(source, target, **options))]
+    assert_allclose(figures(both), np.vstack(alone))

@@ -1,13 +1,18 @@
-"""The features that published targets allow."""
+"""The features that published targets allow, and the source in their terms."""
 
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from ...data.errors import InputError, listing
 from ...data.features import varies
 from ...data.notes import Note, Topic
 from ...data.table import as_frame, column_if_present, find_columns
+from ...data.text import label_key, parse_numbers
 from ..questions import outcome_names
+from .bands import band_of_each
 from .counts import Counts
 from .margins import Margins
 
@@ -30,6 +35,8 @@ def published_features(
             raise InputError(f"features: there is no margin of {listing(idle)}. Leave it out.")
         return features, []
     names, notes = find_columns(frame, listed, "Margins"), []
+    if not tables and len(margins) < len(targets):
+        return None, []
     if tables:
         roles = ("source_weights", "sites")
         taken = {column_if_present(frame, keywords.get(role)) for role in roles}
@@ -51,3 +58,27 @@ def published_features(
             )
             notes.append(Note(Topic.FEATURES, text, serious=True))
     return list(dict.fromkeys(names)), notes
+
+
+def in_bands(source: Any, targets: Mapping[Any, Any]) -> Any:
+    """The source with each number cut into the bands in which all the census tables count it."""
+    if not all(isinstance(each, Counts) for each in targets.values()):
+        return source
+    frame, cut = as_frame(source, "source"), {}
+    for column in next(iter(targets.values())).columns:
+        name = column_if_present(frame, column)
+        own = [x.cells.get(column_if_present(x.cells, column)) for x in targets.values()]
+        if name is None or frame[name].dtype.kind not in "iuf" or any(x is None for x in own):
+            continue
+        labels = list(dict.fromkeys(label for each in own for label in each.dropna().unique()))
+        if np.isnan(parse_numbers(list(map(label_key, labels)), column)).any():
+            values = frame[name].to_numpy(dtype=float, na_value=np.nan)
+            if (bands := band_of_each(values, labels)) is not None:
+                names = np.array([*map(str, labels), "(in no band)"], dtype=object)[bands]
+                cut[name] = np.where(np.isnan(values), np.array(None), names)
+    if not cut:
+        return source
+    banded = (source if isinstance(source, pd.DataFrame) else frame).copy(deep=False)
+    for name, values in cut.items():
+        banded[name] = values
+    return banded

@@ -1,7 +1,7 @@
 """The explorer for `estimate_mean`."""
 
 from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -13,18 +13,15 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from ...crossfit.quantiles import Quantile
-from ...data.errors import listing
-from ...data.features import choose_features, varies
-from ...data.groups import columns_in, group_columns
-from ...data.notes import Note, Topic
-from ...data.table import as_frame, as_list, column_if_present, find_column, find_columns
+from ...data.groups import group_columns
+from ...data.table import as_frame, as_list, find_columns
 from ...datasets import health_insurance
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
 from ...means.api import estimate_mean
 from ...means.methods import METHODS, check_methods, check_options, idle_options
 from ...means.published.counts import Counts
-from ...means.published.features import published_features
+from ...means.published.features import in_bands, published_features
 from ...means.published.margins import Margins
 from ...means.questions import (
     check_statistics,
@@ -43,6 +40,7 @@ from . import snippets
 from .explorer import Explorer
 from .history import Settings
 from .margin_edits import MarginEditor
+from .mean_roles import MeanRoles
 from .pickers import (
     UNNAMED_EVENT,
     TableChoices,
@@ -106,12 +104,11 @@ class AdaptExplorer(Explorer):
         }
         self._choices, self._editor = TableChoices(frame), MarginEditor(frame, self._targets)
         self._studies: deque[tuple[Settings, MeanStudy]] = deque(maxlen=_STUDIES_KEPT)
-        self._defaults: dict[Any, tuple[list[Any], list[Note]]] = {}
+        self._roles = MeanRoles(self._choices, self._targets)
         outcomes, features = outcome_names(frame, settings["outcome"]), settings["features"]
         methods = check_methods(settings["method"], self._targets, statistic=settings["statistic"])
         check_options(methods, settings)
         self._all = methods if same(settings["method"], "all") else None
-        # What another role has taken stays listed, so that it comes back with the reverse change.
         settings |= {
             "method": methods,
             "targets": list(self._targets),
@@ -128,97 +125,46 @@ class AdaptExplorer(Explorer):
         )
         super().__init__(settings)
 
-    def _outcomes(self, settings: Settings) -> list[Any]:
-        return (
-            []
-            if settings["outcome"] is None
-            else list(dict.fromkeys([settings["outcome"], *settings["also"]]))
-        )
-
-    def _untaken(self, settings: Settings) -> list[Any]:
-        """The source's columns that may be features."""
-        roles = ("source_weights", "target_weights", "sites")
-        taken = [column_if_present(self._source, settings[role]) for role in roles]
-        taken += self._outcomes(settings)
-        given = settings["replicates"]
-        given = given.get("source") if isinstance(given, Mapping) else given
-        taken += given.names(self._source) if given and given.is_in(self._source) else []
-        return [name for name in self._source if name not in taken]
-
-    def _shared(self, settings: Settings, with_margins: bool = True) -> list[Any]:
-        """Those that every table among the targets has; or with none, that some margins name."""
-        chosen = [self._targets[name] for name in settings["targets"]]
-        known = [{column_if_present(self._source, x) for x in each.columns} for each in chosen]
-        tables = [x for x, each in zip(known, chosen, strict=True) if not isinstance(each, Margins)]
-        tables = tables or ([set().union(*known)] if with_margins else [])
-        return [name for name in self._untaken(settings) if all(name in x for x in tables)]
-
-    def _default_features(self, settings: Settings) -> tuple[list[Any], list[Note]]:
-        """With a warning of those that a target's lack of them leaves out."""
-        targets: dict[Any, Any] = {name: self._targets[name] for name in settings["targets"]}
-        shared = self._shared(settings)
-        if any(isinstance(each, Margins | Counts) for each in targets.values()):
-            keywords = {**settings, "features": None, "outcome": self._outcomes(settings) or None}
-            names, notes = published_features(self._source, targets, keywords)
-            return [name for name in names if name in shared], notes
-        roles = ("cluster", "strata", "folds", "fpc")
-        design = [settings[role] for role in roles if isinstance(settings[role], Hashable)]
-        design = [column_if_present(self._source, name) for name in design]
-        free = [name for name in self._untaken(settings) if name not in design]
-        asked = [(name, settings["positive"].get(name)) for name in self._outcomes(settings)]
-        key = repr((free, shared, asked))
-        if key not in self._defaults:
-            outcomes = [self._choices.outcome({"outcome": y, "positive": x}) for y, x in asked]
-            names, constants, _ = choose_features(self._source[free], None, {}, outcomes)
-            tables = targets.values()
-            kept = [name for name in names if name in shared] + [
-                c
-                for c in constants
-                if c in shared and any(varies(t[find_column(t, c)]) for t in tables)
-            ]
-            self._defaults[key] = kept, _unshared_notes([x for x in names if x not in kept])
-        return self._defaults[key]
-
-    def _features(self, settings: Settings) -> list[Any]:
-        if settings["features"] is None:
-            return self._default_features(settings)[0]
-        untaken = self._untaken(settings)
-        return [name for name in settings["features"] if name in untaken]
-
     def _needs_event(self, settings: Settings) -> bool:
-        is_alone = not (settings["is_list"] or self._outcomes(settings)[1:])
+        is_alone = not (settings["is_list"] or self._roles.outcomes(settings)[1:])
         return is_alone and self._choices.kind_of(settings["outcome"]) == UNNAMED_EVENT
 
     def _event_picker(self, settings: Settings) -> list[Control]:
         outcome = settings["outcome"]
-        positive, labels = self._positive(settings).get(outcome), self._choices.labels_of(outcome)
+        positive, labels = (
+            self._roles.positive(settings).get(outcome),
+            self._choices.labels_of(outcome),
+        )
         if self._choices.kind_of(outcome) == "multiclass" or as_list(positive)[1:]:
             hint = "With none, each class gets its share"
             return [Multi("positive", "Event", labels, as_list(positive), help=hint)]
         own = {"outcome": outcome, "positive": next(iter(as_list(positive)), None)}
         return [*self._choices.event_picker(own, self._needs_event(settings))]
 
-    def _positive(self, settings: Settings) -> dict[Any, Any]:
-        """Each outcome's event. One that was named before any outcome goes to the first."""
-        named = {settings["outcome"]: settings["positive"].get(None), **settings["positive"]}
-        return {y: named[y] for y in self._outcomes(settings) if named.get(y) is not None}
-
     def _controls_for(self, settings: Settings) -> list[Control]:
-        choices, features, outcome = self._choices, self._features(settings), settings["outcome"]
-        groups = [x for x in choices.categories if x in self._shared(settings, with_margins=False)]
+        choices, features, outcome = (
+            self._choices,
+            self._roles.features(settings),
+            settings["outcome"],
+        )
+        groups = [
+            x for x in choices.categories if x in self._roles.shared(settings, with_margins=False)
+        ]
         tables = [each for each in self._targets.values() if isinstance(each, pd.DataFrame)]
         in_targets = list(tables[0]) if tables else []
         anywhere = dict.fromkeys([*self._source, *in_targets])
-        by = {"by": self._by(settings)}
+        by = {"by": self._roles.by(settings)}
         others = [name for name in choices.outcomes if name != outcome]
         usable = [
             name for name, each in METHODS.items() if not (settings["margins"] and each.needs_rows)
         ]
         controls: list[Control] = [
             Select("outcome", "Outcome", choices.outcomes, outcome),
-            Multi("also", "And", others, self._outcomes(settings)[1:], help="Further outcomes"),
+            Multi(
+                "also", "And", others, self._roles.outcomes(settings)[1:], help="Further outcomes"
+            ),
             *self._event_picker(settings),
-            Multi("features", "Features", self._shared(settings), features),
+            Multi("features", "Features", self._roles.shared(settings), features),
             Multi("method", "Methods", usable, settings["method"]),
             *(replace(each, secondary=False) for each in group_pickers(by, groups, "Groups")),
         ]
@@ -256,18 +202,14 @@ class AdaptExplorer(Explorer):
             ),
         ]
 
-    def _by(self, settings: Settings) -> list[Any]:
-        untaken = {*self._untaken(settings)}
-        return [entry for entry in as_list(settings["by"]) if {*columns_in(entry)} <= untaken]
-
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
         if name == "positive":
             value = {**settings["positive"], settings["outcome"]: None if value == [] else value}
         elif name == "statistic":
             value = None if value in ([], ["mean"]) else value
         elif name == "features":
-            hidden = {*(settings["features"] or ())} - {*self._features(settings)}
-            is_default = {*value} == {*self._default_features(settings)[0]} and not hidden
+            hidden = {*(settings["features"] or ())} - {*self._roles.features(settings)}
+            is_default = {*value} == {*self._roles.default_features(settings)[0]} and not hidden
             value = None if is_default else [x for x in self._source if x in {*value, *hidden}]
         return {**settings, **(regrouped(settings, name, value) or {name: value})}
 
@@ -279,10 +221,12 @@ class AdaptExplorer(Explorer):
     def _prompt(self, settings: Settings) -> str | None:
         if settings["outcome"] is None:
             return "Pick the outcome: the source's column whose mean you want in the targets."
-        if not self._positive(settings) and self._needs_event(settings):
+        if not self._roles.positive(settings) and self._needs_event(settings):
             return event_prompt(settings)
         picked = {"target": settings["targets"], "method": settings["method"]}
-        picked["feature"] = settings["targets"] and (self._features(settings) or self._by(settings))
+        picked["feature"] = settings["targets"] and (
+            self._roles.features(settings) or self._roles.by(settings)
+        )
         return next((f"Pick at least one {noun}." for noun, x in picked.items() if not x), None)
 
     def _arguments(self, settings: Settings) -> Settings:
@@ -291,12 +235,15 @@ class AdaptExplorer(Explorer):
         arguments = {name: None if name in idle else value for name, value in settings.items()}
         for name in ("targets", "margins", "also", "is_list", "progress"):
             del arguments[name]
-        outcome, positive = self._outcomes(settings), self._positive(settings)
+        outcome, positive = self._roles.outcomes(settings), self._roles.positive(settings)
         if not (settings["is_list"] or outcome[1:]):
             outcome, positive = outcome[0], positive.get(outcome[0])  # type: ignore[assignment]
         arguments["method"] = "all" if settings["method"] == self._all else settings["method"]
         arguments |= {"outcome": outcome, "positive": None if positive == {} else positive}
-        return arguments | {"features": self._features(settings), "by": self._by(settings) or None}
+        return arguments | {
+            "features": self._roles.features(settings),
+            "by": self._roles.by(settings) or None,
+        }
 
     def _chosen(self, settings: Settings) -> dict[Any, Any]:
         return {x: settings["margins"].get(x, self._targets[x]) for x in settings["targets"]}
@@ -307,7 +254,7 @@ class AdaptExplorer(Explorer):
         for known, study in self._studies:
             if same(known, key):
                 return study
-        study = MeanStudy(self._given["source"], **key)
+        study = MeanStudy(in_bands(self._given["source"], self._targets), **key)
         self._studies.append((key, study))
         return study
 
@@ -328,7 +275,7 @@ class AdaptExplorer(Explorer):
         arguments = self._arguments(settings)
         rest = {name: value for name, value in arguments.items() if name not in SOURCE_KEYWORDS}
         result = self._study(arguments).estimate(self._chosen(settings), **rest, progress=listen)
-        notes = self._default_features(settings)[1] if settings["features"] is None else []
+        notes = self._roles.default_features(settings)[1] if settings["features"] is None else []
         return replace(result, source_notes=[*notes, *result.source_notes])
 
     def _code(self, settings: Settings) -> str:
@@ -354,15 +301,7 @@ class AdaptExplorer(Explorer):
     def _release(self) -> None:
         self._studies.clear()
         self._given, self._targets = {}, {}
-        del self._source, self._choices, self._editor
-
-
-def _unshared_notes(names: list[Any]) -> list[Note]:
-    text = (
-        f"Left out of the features, since a target lacks them: {listing(names, 30)}. If it has one "
-        "under another name, rename it; the estimates cannot allow for it otherwise."
-    )
-    return [Note(Topic.FEATURES, text, serious=True)] if names else []
+        del self._source, self._choices, self._editor, self._roles
 
 
 def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:
