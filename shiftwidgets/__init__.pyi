@@ -17,6 +17,7 @@ from .means.weights_result import WeightsResult as WeightsResult
 from .risk.api import estimate_risk as estimate_risk
 from .risk.each_site import SitesResult as SitesResult
 from .risk.followup.recalibration import Recalibrated as Recalibrated
+from .risk.followup.sets import PredictionSets as PredictionSets
 from .risk.metrics.named import metric as metric
 from .risk.metrics.regression import regression as regression
 from .risk.result import RiskResult as RiskResult

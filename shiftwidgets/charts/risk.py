@@ -16,7 +16,7 @@ from ..risk.metrics.regression import INTERCEPT
 from ..risk.result import RiskResult
 from ..risk.shift import TARGET_ONLY
 from ..risk.wording import labelled
-from . import curves, sites
+from . import curves, labels, sites
 from . import risk_questions as questions
 from .figure import Figure
 from .forest import forest
@@ -238,7 +238,7 @@ def folds(result: RiskResult, shift: str | None = None) -> Figure:
     table = result.folds()
     table = table[table["shift"] == result.grid(shift).shift.name]
     if table.empty:
-        raise InputError("There are no folds: this estimate is a plain mean of the target's rows.")
+        raise InputError("No fold has an estimate of its own: this one takes all rows at once.")
     return _fold_figure(table, len(table), result.labels[0])
 
 
@@ -258,5 +258,7 @@ CHARTS: dict[str, Any] = {
         result.calibration_curve(**which)
     ),
     "decisions": lambda result, **which: curves.decisions(result.decision_curve(**which)),
+    "sets": lambda result, **which: labels.coverage(result.prediction_sets(**which)),
+    "labels": lambda result, **which: labels.label_plan(result.label_plan(**which)),
     **questions.CHARTS,
 }

@@ -10,6 +10,7 @@ from ..learning.misfit import Imbalance
 from . import guards
 from .fits import CrossFit
 from .influence import Expansion, expand
+from .label_shift import LabelShiftFit
 from .overlap import BlockOverlap
 from .problem import Problem
 from .quantity import Quantity
@@ -20,7 +21,8 @@ class Engine:
     """Estimates any `Quantity` in the target. Each fit is made once, when first needed."""
 
     def __init__(self, problem: Problem) -> None:
-        self.fit, self.sampling = CrossFit(problem), problem.sampling
+        self.fit = (LabelShiftFit if problem.layout.is_mixture else CrossFit)(problem)
+        self.sampling = problem.sampling
 
     @cached_property
     def overlaps(self) -> list[BlockOverlap]:
@@ -67,7 +69,8 @@ class Engine:
             quantity.bounds if quantity.guards.tail else UNBOUNDED,
             guards.jumps(self.fit, expansion) if quantity.guards.jumps else (0.0, 0.0),
             sum(overlap.allowance(expansion) for overlap in self.overlaps)
-            + guards.finite_target(self.fit, expansion),
+            + guards.finite_target(self.fit, expansion)
+            + self.fit.doubt(expansion.linear),
             guards.missing_skewness(self.fit, expansion),
             self._misfit(expansion),
         )

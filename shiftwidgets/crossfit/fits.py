@@ -5,6 +5,7 @@ With a_k a row's share of block k (its weight, times w_k, over the target's size
     estimate = sum over rows of  a_1 L_1 + a_2 (L_2 - L_1) + ... + a_K (L_K - L_{K-1}).
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -44,6 +45,14 @@ class Linearised:
         """The linearised loss of each row, as if it were in the quantity's group."""
         parts = zip(self.terms, self.gradient, strict=True)
         return np.sum([slope * loss.values for (loss, _), slope in parts], axis=0)
+
+    @property
+    def slope(self) -> FloatArray | None:
+        """How that loss follows a binary outcome, if every term says."""
+        parts = [(x.slope, slope) for (x, _), slope in zip(self.terms, self.gradient, strict=True)]
+        if any(own is None for own, _ in parts):
+            return None
+        return np.sum([own * slope for own, slope in parts], axis=0)
 
     def limited(self, error: Uncertainty, level: float) -> Uncertainty:
         """With the quantity's own limits in place of the usual interval, if it has any."""
@@ -222,6 +231,15 @@ class CrossFit:
         value, gradient = quantity.ungrouped().combine(means)
         means = means if quantity.group is None else means[:-1] / (means[-1] or 1)
         return Linearised(quantity, float(value), means, terms, gradient)
+
+    @cached_property
+    def p_mixture(self) -> float:
+        """Of a test that needs no target labels, where the grid has one."""
+        return math.nan
+
+    def doubt(self, linear: Linearised) -> FloatArray | float:
+        """Parts of a variance that no row's influence shows."""
+        return 0.0
 
     def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:
         """L_1, then each L_k - L_{k-1}, of the linearised loss."""

@@ -16,7 +16,8 @@ def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
     If row i's event, or its 0/1 loss, went the other way, the estimate would change by c_i: its
     share times the change in its loss. The jump up is the sum of c_i^2 over the positive c_i,
     divided by the sum of all |c_i|; the jump down likewise. For a plain proportion p of n rows
-    they are (1 - p) / n and p / n.
+    they are (1 - p) / n and p / n. Where rows were labelled by known chances, each counts in both
+    sums by its chance, since events are taken to be rare in just the rows that were seldom drawn.
     """
     linear, layout, y, shares = expansion.linear, fit.layout, fit.layout.event, fit.shares
     last, block = len(shares) - 1, layout.outcome_block
@@ -34,16 +35,19 @@ def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
         if events.any() and others.any():
             effect = level @ events / events.sum() - level @ others / others.sum()
         changes.append(shares[block] * effect * (1 - 2 * known))
-    down, up = np.max([(0.0, 0.0), *map(_down_and_up, changes)], axis=0)
+    chances = fit.problem.chances if block in (None, last) else None
+    found = (_down_and_up(x, 1.0 if chances is None else chances[rows]) for x in changes)
+    down, up = np.max([(0.0, 0.0), *found], axis=0)
     scale = np.abs(linear.gradient) @ np.abs(np.append(linear.means, 1)[: len(linear.gradient)])
     if not down + up and expansion.influence @ expansion.influence <= (1e-9 * scale) ** 2:
         down = up = _jump_without_variation(fit, linear)
     return float(down), float(up)
 
 
-def _down_and_up(changes: FloatArray) -> tuple[float, float]:
-    total, up = np.abs(changes).sum() or math.inf, np.maximum(changes, 0)
-    return float((changes @ changes - up @ up) / total), float(up @ up / total)
+def _down_and_up(changes: FloatArray, counts: FloatArray | float) -> tuple[float, float]:
+    counted = counts * changes
+    total, up = np.abs(counted).sum() or math.inf, float(counted @ np.maximum(changes, 0))
+    return float((counted @ changes - up) / total), float(up / total)
 
 
 def _loss_changes(fit: CrossFit, linear: Linearised) -> tuple[FloatArray, FloatArray]:

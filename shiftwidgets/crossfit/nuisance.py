@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -85,12 +86,32 @@ class _Fold:
         at = self.test[either[self.test]]
         pool = self._among(either, block)
         is_target = self._chance(block, target, pool, at)
-        is_member = self._chance_of_label(block, self._among(target, block), at)
+        known = self._known_chances(block)
+        if known is None:
+            is_member: Any = self._chance_of_label(block, self._among(target, block), at)
+        else:
+            is_member = 1 / np.mean(1 / known[target & (known > 0)])
         weight = np.zeros(len(self.test))
         # The floor stands in for a classifier that is certain: no finite sample can be.
         chance_of_member = np.maximum(1 - is_target * (1 - is_member), 1 / len(pool))
         weight[either[self.test]] = is_target / chance_of_member
+        if known is not None:
+            own = target[self.test]
+            weight[own] *= (
+                is_member / np.where(known > 0, known, 0.5 / len(pool) ** 2)[self.test[own]]
+            )
         return weight
+
+    def _known_chances(self, block: int) -> FloatArray | None:
+        """The target's labels then stand for all its rows, in a mean with what sources say.
+
+        Rows with no chance must be left to any sources, and only a fit can tell which those are.
+        """
+        known, target = self.problem.chances, self.layout.in_target
+        if known is None or block < len(self.layout.members) - 1:
+            return None
+        is_shared = (self.layout.members[block] & ~target).any()
+        return known if known[target].all() or not is_shared else None
 
     def _chance(self, block: int, event: BoolArray, rows: IntArray, at: IntArray) -> FloatArray:
         y = event[rows].astype(float)

@@ -7,7 +7,7 @@ from ..data.groups import Group
 from ..data.notes import Note
 from ..data.schema import new_levels_note, schema_of
 from ..data.survey import effective_size
-from ..inference.overlap import Overlap, Uncovered, unmatched_rows
+from ..inference.overlap import NOTABLE_SHARE, Overlap, Uncovered, unmatched_rows
 from ..learning.support import fit_support
 from .fits import CrossFit
 from .influence import Expansion
@@ -29,7 +29,14 @@ class BlockOverlap:
         if len(self._sources) and self._columns:
             self._support = fit_support(self._columns, self._sources, fit.row_weights)
         mass = float(np.mean([repeat.shares[block].sum() for repeat in fit.repeats]))
+        if (known := fit.problem.chances) is not None and not len(self._sources):
+            mass += float(fit.target_share @ (known == 0))
         self._unmatched = unmatched_rows(weight[self._target], fit.row_weights[self._target], mass)
+        if known is not None and not len(self._sources):
+            # Under known chances the rarest rows are few by design, and the variance shows it.
+            is_possible = known[self._target] > 0
+            if fit.target_share[self._target] @ (self._unmatched * is_possible) < NOTABLE_SHARE:
+                self._unmatched *= ~is_possible
         self._found: dict[Group | None, tuple[Uncovered, Uncovered]] = {}
         odds = (fit.row_weights * weight / (1 - own * weight).clip(1e-6))[is_source]
         self.largest_share = float(odds.max() / odds.sum()) if odds.any() else 0.0
@@ -69,7 +76,27 @@ class BlockOverlap:
             if rows.sum() < 2:
                 rows, level = fit.layout.members[-1], expansion.linear.loss
         weights = fit.row_weights * rows
-        return uncovered.allowance(np.sqrt(weights / weights.sum()) * level)
+        spread = np.sqrt(weights / weights.sum())
+        return self._as_far_as_it_matters(uncovered.allowance(spread * level), spread, expansion)
+
+    def _as_far_as_it_matters(
+        self, allowance: FloatArray, spread: FloatArray, expansion: Expansion
+    ) -> FloatArray:
+        """Unlabelled rows bear on an estimate as far as their outcomes could move their loss.
+
+        Rows that a model does not flag leave its precision as it is, and its recall unknown.
+        """
+        linear, y, fit = expansion.linear, self._fit.layout.event, self._fit
+        if not self._has_own_rows or y is None or (slope := linear.slope) is None:
+            return allowance
+        group, sizes = linear.quantity.group, np.abs(slope)
+        unmatched = fit.target_share[self._target] * self._unmatched
+        unmatched *= 1 if group is None else group.mask[self._target]
+        moved, rate = unmatched @ sizes[self._target], spread**2 @ np.nan_to_num(y)
+        usual = unmatched.sum() * (spread**2 @ sizes)
+        allowance = allowance * (moved / usual if moved < usual else 1.0)
+        least = moved * np.sqrt(max(rate * (1 - rate), spread**2 @ spread**2))
+        return allowance if allowance @ allowance >= least**2 else spread * least
 
     def notes(self) -> list[Note]:
         notes = self.whole.notes(f' in block "{self.name}"')

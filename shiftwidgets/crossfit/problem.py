@@ -30,7 +30,7 @@ class Layout:
 
     `labelled` marks the rows with a loss. `derives` says that the loss is fixed by the earlier
     blocks and the outcome in the last. `first_columns` name the groups that the first block
-    fixes.
+    fixes. In a layout that `is_mixture`, the target's class shares must be inferred.
     """
 
     names: tuple[str, ...]
@@ -42,6 +42,7 @@ class Layout:
     outcome_block: int | None
     derives: bool
     first_columns: frozenset[Hashable]
+    is_mixture: bool = False
 
     @classmethod
     def covariate_shift(
@@ -133,6 +134,7 @@ class Problem:
     `sites` gives each row's population, and `spread` their stated spread, or None to learn it.
     Under a `reweighting`, some rows stand in for others, which the layout then leaves out. With
     `sampled`, each row's share of a finite target, the estimand is that target's own figure.
+    `chances` are the target rows' known chances of having a loss.
     """
 
     layout: Layout
@@ -142,6 +144,7 @@ class Problem:
     spread: float | None = None
     reweighting: Reweighting | None = None
     sampled: FloatArray | None = None
+    chances: FloatArray | None = None
 
     @property
     def weights(self) -> FloatArray:

@@ -195,6 +195,10 @@ class Pilot:
 Build = Callable[[Pilot], Quantity]
 
 
+def as_build(made: Quantity | Build) -> Build:
+    return (lambda _: made) if isinstance(made, Quantity) else made
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """One model under one loss, at one of several thresholds or for one term, if it has those.

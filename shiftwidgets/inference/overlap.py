@@ -16,7 +16,7 @@ from ..data.notes import Note, Topic
 
 FEW_EFFECTIVE_ROWS = 20
 # A few rows have no match by chance, even where two populations are the same.
-_CHANCE_SHARE, _NOTABLE_SHARE = 0.02, 0.1
+_CHANCE_SHARE, NOTABLE_SHARE = 0.02, 0.1
 _LEAST_MASS = 0.4
 
 
@@ -36,7 +36,7 @@ class Uncovered:
         if share <= max(self.share, _CHANCE_SHARE):
             return self
         reason = f"no source row resembles {share:.0%} of the rows"
-        return Uncovered(share, reason if share >= _NOTABLE_SHARE else self.reason)
+        return Uncovered(share, reason if share >= NOTABLE_SHARE else self.reason)
 
 
 def unmatched_rows(odds: FloatArray, weights: FloatArray, mass: float) -> FloatArray:
@@ -86,7 +86,7 @@ class Overlap:
     def caution(self) -> Caution | None:
         notable, few = 0.0, float(FEW_EFFECTIVE_ROWS)
         if self.has_own_rows:
-            notable, few = _NOTABLE_SHARE, min(few, self.source_rows / 10)
+            notable, few = NOTABLE_SHARE, min(few, self.source_rows / 10)
         if self.uncovered.reason and self.uncovered.share >= notable:
             return Caution(Trouble.NOT_COVERED, self.uncovered.reason)
         if self.effective_n < few:

@@ -73,16 +73,19 @@ def fit_learner(
     clusters: IntArray | None = None,
     looseness: float = 1.0,
     left_out: bool = False,
+    is_linear: bool = False,
 ) -> Fitted:
     """Fit the mean of `y` on `rows` (in random order). None is the default learner.
 
-    `y`, `weights` and `clusters` follow `rows`. For `left_out`, see `Model`.
+    `y`, `weights` and `clusters` follow `rows`. For `left_out`, see `Model`. The default
+    learner grows no terms if it `is_linear`.
     """
     if y.min() == y.max():
         return Fitted(partial(_constant, y[0]), y)
     if learner is None:
         repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
-        model = fit_glm(
+        fit = partial(fit_glm, rounds=0) if is_linear else fit_glm
+        model = fit(
             columns,
             rows,
             y,

@@ -141,8 +141,7 @@ def _sources(everyone: Respondents, readings: Sequence[OutcomeForm]) -> list[Sou
         if outcome.kind != "multiclass":
             sources.append(Source(rows, outcome, statistics))
             continue
-        for at, level in enumerate(outcome.classes):
-            sources.append(Source(rows, outcome.with_event([at]), statistics, level))
+        sources += [Source(rows, each, statistics, each.event) for each in outcome.each_class()]
     return sources
 
 

@@ -230,6 +230,10 @@ class Analysis:
     @cached_property
     def notes(self) -> list[Note]:
         notes = [note for overlap in self.engine.overlaps for note in overlap.notes()]
+        if notes and self.fit.problem.chances is not None and not self.shares_rows:
+            expansions = map(self.engine.expand, self.quantities.values())
+            is_felt = (np.any(o.allowance(e)) for e in expansions for o in self.engine.overlaps)
+            notes = notes if any(is_felt) else []
         blank = [
             describe(key)
             for key, reading in self.readings.items()
@@ -267,6 +271,12 @@ class Analysis:
                 text += " The fit is in doubt, and may be the cause."
             if any(not prediction.trained_here for prediction in self.question.predictions):
                 text += " A model that was trained on these source rows would also cause this."
+            notes.append(Note(Topic.REJECTED, text, serious=True))
+        if self.fit.p_mixture < 1 - self.level:
+            text = (
+                f"The test rejects this assumption ({numbers.p_phrase(self.fit.p_mixture)}): no "
+                "mix of the sources' classes has the target's features. The estimate may be biased."
+            )
             notes.append(Note(Topic.REJECTED, text, serious=True))
         between = {name: reading.sites.p_value for name, reading in named.items() if reading.sites}
         if name := _worst(between, self.level):

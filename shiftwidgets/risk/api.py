@@ -77,8 +77,10 @@ def estimate_risk(
         "miscoverage"; "auc" ("c_statistic") or "average_precision"; "calibration_slope",
         "calibration_intercept" or "observed_expected"; at a threshold, "error", "accuracy",
         "precision" ("ppv"), "npv", "recall" ("sensitivity"), "specificity", "f1", "macro_f1" or
-        "net_benefit"; a `quantile`, a `regression`, a `metric` or any function of
-        `(y, prediction)`; or a list of these. The default suits the outcome and model.
+        "net_benefit"; "macro_precision", "macro_recall" ("balanced_accuracy") or "macro_auc";
+        a `quantile`, a `regression`, a `metric` or any function of `(y, prediction)`; or a list
+        of these. The default suits the outcome and model. Of several classes, "mean" gives each
+        one's share, and a binary metric each one's against the rest.
     loss_column
         A precomputed loss, in place of `model` and `loss`.
     positive
@@ -92,7 +94,7 @@ def estimate_risk(
     censored
         The outcome's labels for censoring, where those are not evident.
     label_probability
-        A column with each row's known chance of having been measured in full.
+        A column with each row's known chance of having been labelled, or measured in full.
     spread
         How far the sources that share a block differ. "auto" learns it from two or more of them.
         A number states it, as a standard deviation on the metric's scale; 0 is exact sharing.
@@ -140,7 +142,7 @@ def estimate_risk(
         if population is not None and is_several(frame, population, target):
             result: Any = SitesResult(frame, shifts, keywords, listener)
         else:
-            result = RiskResult(Study(frame, **keywords), shifts, listener)
+            result = RiskResult(Study(data, **keywords), shifts, listener)
     warn_of(result.notes)
     return result
 

@@ -85,6 +85,19 @@ class Grid:
                 self.cells[name][block.name] = Cell(
                     "unobserved" if name in lacks else state, self.sizes[name], lacks.get(name)
                 )
+            if block.holds_outcome and not question.has_outcome[sample.in_target].any():
+                # The target's features still speak of its classes.
+                lacks.pop(sample.target_name, None)
+
+    def check_sharers(self, block: Block) -> None:
+        for source in self.shift.shared[block.name]:
+            if reason := self.cells[str(source)][block.name].reason:
+                able = [name for name, cell in self.cells[str(source)].items() if not cell.reason]
+                rest = f"; it can still share {listing(able)}" if able else ""
+                raise ShiftError(
+                    f'"{source}" cannot share block "{block.name}": {reason}. Remove it from '
+                    f'shared["{block.name}"]{rest}.'
+                )
 
     def _contents(self, block: Block) -> list[tuple[Hashable, FloatArray]]:
         question = self.question

@@ -9,14 +9,17 @@ from ..data.arrays import BoolArray
 from ..data.errors import ShiftError, listing
 from ..data.outcome import refuse_only_events
 from .grid import Block, Grid
+from .mixture import mixture_layout, needs_class_shares
 from .phases import Phases
 
 
-def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> tuple[Layout, Phases]:
+def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> tuple[Layout, Phases | None]:
     """The features `left_out` stay in the grid, but enter no fit."""
     question, sample = grid.question, grid.question.sample
     blocks = [block for block in grid.blocks if not block.is_empty]
     _check_contents(grid, blocks)
+    if needs_class_shares(grid, blocks):
+        return mixture_layout(grid, blocks, left_out), None
     members = []
     for block in blocks:
         _check_observed(grid, block, is_last=block is blocks[-1])
@@ -88,7 +91,8 @@ def _check_observed(grid: Grid, block: Block, is_last: bool) -> None:
     cell = grid.cells[target][block.name]
     if cell.reason and not is_last:
         remedy = (
-            'A target without outcomes needs a grid with the outcome last, such as "covariate".'
+            "A target without outcomes needs a grid with the outcome last, or label shift: classes "
+            "first, and then features that a source shares."
             if block.holds_outcome
             else "Take that column out, or move it to the last block."
         )
@@ -96,13 +100,7 @@ def _check_observed(grid: Grid, block: Block, is_last: bool) -> None:
             f'The target "{target}" must observe every block but the last, and does not observe '
             f'"{block.name}": {cell.reason}. {remedy}'
         )
-    for source in grid.shift.shared[block.name]:
-        if reason := grid.cells[str(source)][block.name].reason:
-            able = [name for name, cell in grid.cells[str(source)].items() if not cell.reason]
-            raise ShiftError(
-                f'"{source}" cannot share block "{block.name}": {reason}. Remove it from '
-                f'shared["{block.name}"]{f"; it can still share {listing(able)}" if able else ""}.'
-            )
+    grid.check_sharers(block)
 
 
 def _check_outcomes(

@@ -15,7 +15,7 @@ from ..data.labels import read_labels
 from ..data.notes import Topic
 from ..data.outcome import Outcome
 from ..data.schema import read_like, schema_of
-from ..data.table import find_column, find_columns
+from ..data.table import as_frame, find_column, find_columns
 from ..learning.folds import assign_folds, shuffled_order
 from ..learning.learners import fit_estimator
 from ..learning.pretrained import input_columns, model_output
@@ -52,6 +52,9 @@ class Prediction:
         names = self.stored_in
         if len(names) != len(parts):
             names = tuple(f"{self.name}_{at}" for at in range(len(parts)))
+        if self.kind == "classes":
+            # Most losses follow the model's confidence, which no line through the classes gives.
+            names, parts = (*names, f"{self.name}_highest"), np.vstack([parts, parts.max(axis=0)])
         is_probability = self.kind != "label" and _within_unit(self.values)
         return tuple(
             Column(
@@ -76,6 +79,13 @@ class Scorer:
 
     inputs: tuple[Hashable, ...]
     predict: Callable[[pd.DataFrame], Prediction]
+
+    def of(self, table: Any) -> Prediction:
+        """For a table with those columns, or an array of them."""
+        if not hasattr(table, "columns"):
+            return self.predict(pd.DataFrame(table, columns=list(self.inputs)))
+        frame = as_frame(table, "The table")
+        return self.predict(frame[find_columns(frame, self.inputs, "model")])
 
 
 def _within_unit(values: FloatArray) -> bool:

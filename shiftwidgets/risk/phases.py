@@ -60,8 +60,13 @@ class Phases:
         has_outcome = question.has_outcome & self.kept
         no_loss = ~question.labelled & self._has_loss & self.kept
         self._by_outcome = self._within_classes(has_outcome, has_outcome & (lacks | no_loss))
+        is_whole = not (lacks | (has_outcome & no_loss))[sample.in_target].any()
+        # Where only the last block is missing, its weights take the chances, and no row is dropped.
+        is_last = len(blocks) > 1 and not any(block.holds_outcome for block in blocks[:-1])
+        self.chances = question.chances if is_whole and is_last else None
         if question.label_probability is not None:
             lacks |= no_loss & ~np.isnan(question.label_probability)
+            lacks &= self.chances is None or ~sample.in_target
         self._others = self._without_outcomes(lacks & ~has_outcome, has_outcome)
 
     def _lacking(self, blocks: Sequence[Block], members: Sequence[BoolArray]) -> BoolArray:

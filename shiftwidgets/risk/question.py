@@ -1,6 +1,6 @@
 """What a study asks of its rows: the outcome, the models, the losses and the groups."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -20,6 +20,7 @@ from ..data.outcome import Outcome, read_outcome, refuse_only_events
 from ..data.table import as_list, find_column, find_columns
 from ..learning.pretrained import Pretrained, input_columns, is_frozen
 from . import models
+from .chances import read_chances, target_chances
 from .cohorts import followed
 from .metrics.catalogue import THRESHOLDED, Judge, check_losses, default_loss, stored_metrics
 from .metrics.regression import Regression
@@ -34,7 +35,8 @@ class Question:
 
     `initial` holds the prediction of a frozen `outcome_learner`, and `suspects` the populations
     that hold only events. `joined` are the columns that every grid must hold. Each of `cohorts`
-    lists rows that share a pattern of censoring.
+    lists rows that share a pattern of censoring. `chances` are the target rows' known chances of a
+    label. The columns `only_in_target` are no default features, and may still serve the target.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Question:
         self.sample, self._non_answers = sample, non_answers
         self.notes: list[Note] = []
         self.suspects: list[str] = []
+        self.only_in_target: list[Hashable] = []
         frame, self.roles = sample.frame, dict(sample.roles)
         losses = as_list(loss)
         check_losses(losses)
@@ -96,9 +99,8 @@ class Question:
         self.notes += self.outcome.notes if self.outcome else ()
         self.label_probability: FloatArray | None = None
         if label_probability is not None:
-            self.label_probability = _read_chances(
-                self._take_role(label_probability, "label_probability")
-            )
+            series = self._take_role(label_probability, "label_probability")
+            self.label_probability = read_chances(series, sample)
         self.groups = [g for g in read_groups(frame, by) if g.mask[sample.in_target].any()]
         grouped = [name for group in self.groups for name in group.columns]
         refuse_reserved(grouped, self.roles, "by")
@@ -122,6 +124,9 @@ class Question:
         if self.outcome is not None and self.outcome.name not in non_answers and time is None:
             self.suspects = self._only_events(self.outcome)
         self.threshold = _check_threshold(threshold, losses)
+        self.chances = target_chances(
+            sample, self.label_probability, self.labelled | self.censored, self._calls
+        )
         if self.stored_loss is not None:
             stored = self.stored_loss
             self.metrics = stored_metrics(str(stored.name), stored.values, losses)
@@ -129,6 +134,14 @@ class Question:
             judge = Judge(self.outcome, self.labelled, self.threshold, self.notes, self._regressor)
             losses = losses or [default_loss(self.outcome, self.predictions)]
             self.metrics = judge.metrics(losses, self.predictions)
+
+    @property
+    def _calls(self) -> list[BoolArray]:
+        """The rows that each binary model flags."""
+        if self.outcome is None or self.outcome.kind != "binary":
+            return []
+        cuts = as_list(self.threshold)
+        return [each.values >= cut for each in self.predictions for cut in cuts]
 
     def _take_role(self, name: Any, role: str) -> pd.Series:
         name = find_column(self.sample.frame, name, role)
@@ -170,10 +183,12 @@ class Question:
             # A precomputed loss only conditions on the outcome, so either label may be the event.
             classes = sorted(series.dropna().unique(), key=str)
         as_classes = classes is not None or any(
-            loss in ("error", "accuracy", "log_loss") for loss in losses
+            loss in ("error", "accuracy", "log_loss")
+            or str(loss).startswith(("macro_", "balanced_"))
+            for loss in losses
         )
-        read = read_outcome(series, positive, classes, as_classes, self._non_answers.get(name))
-        return read
+        as_classes |= any(isinstance(each, Mapping) for each in given)
+        return read_outcome(series, positive, classes, as_classes, self._non_answers.get(name))
 
     @property
     def candidates(self) -> list[Hashable]:
@@ -200,6 +215,10 @@ class Question:
         needed[sample.target] = True
         everywhere = [name for name in names if seen[name][needed].all()]
         kept = everywhere or [name for name in names if seen[name][sample.target]]
+        complete = (
+            n for n in names if not np.isnan(sample.column(n).values[sample.in_target]).any()
+        )
+        self.only_in_target = [name for name in complete if name not in kept]
         return {name: "empty in some population" for name in names if name not in kept}
 
     def _predict(self, named: dict[str, Any], seed: int) -> list[models.Prediction]:
@@ -277,6 +296,10 @@ class Question:
                 f"Rows with no outcome or no loss ({first_few(lacking, 8)}) count only toward the "
                 "earlier blocks; their outcomes are taken to be missing at random given those."
             )
+            if self.label_probability is not None:
+                text = (
+                    f"Rows with no outcome ({first_few(lacking, 8)}) were left so by known chances."
+                )
             self.notes.append(Note(Topic.MISSING, text))
         return labelled
 
@@ -295,13 +318,3 @@ def _check_threshold(threshold: Any, losses: Sequence[Any]) -> float | tuple[flo
         if isinstance(threshold, Real)
         else tuple(dict.fromkeys(map(float, listed)))
     )
-
-
-def _read_chances(series: pd.Series) -> FloatArray:
-    chances = read_numbers(series, "label_probability")
-    if outside := np.count_nonzero((chances < 0) | (chances > 1)):
-        raise InputError(
-            f'label_probability: column "{series.name}" lies outside [0, 1] in {outside:,} rows. '
-            "Give each row's chance, not its weight."
-        )
-    return chances

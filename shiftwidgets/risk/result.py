@@ -1,38 +1,29 @@
-"""What `estimate_risk` returns."""
+"""What `estimate_risk` returns: its estimates, and the questions that follow from them."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..crossfit.quantity import Metric
-from ..data.errors import InputError, check_choice, first_few, listing
-from ..data.groups import MIN_CELL, OVERALL, Group, find_pair, too_small, withheld_note
-from ..data.notes import Note, Topic
-from ..result import Result
+from ..data.errors import InputError
+from ..data.groups import find_pair
+from ..data.notes import Topic, warn_of
+from ..runtime.parallel import one_thread
 from ..runtime.progress import Listener, ignore, listening
-from .analysis import Analysis, group_name
+from .estimates import RiskEstimates
 from .followup import comparison, curves, diagnostics, fragility, planning
 from .followup.backtest import backtest
 from .followup.between_targets import between_targets
+from .followup.labelling import Labelling
 from .followup.recalibration import Recalibrated, class_labels, fit_line
-from .grid import Grid
-from .shift import PRESETS, TARGET_ONLY, Shift
-from .study import Study
-from .wording import summary_of
-
-_CAVEATS = {
-    Topic.REJECTED: "the target differs from its sources",
-    Topic.DISAGREEMENT: "the sources differ from each other",
-}
+from .followup.sets import PredictionSets, prediction_sets
+from .shift import TARGET_ONLY
 
 
-class RiskResult(Result):
+class RiskResult(RiskEstimates):
     """Estimates of the target's risk under each grid, and the analyses that follow from them.
 
     Where a method takes `shift`, `model` or `loss`, the default is the last grid and the first
@@ -55,138 +46,13 @@ class RiskResult(Result):
         The number of rows that were not used, by reason.
     """
 
-    def __init__(self, study: Study, shifts: Any, progress: Listener = ignore) -> None:
-        sample, grids = study.sample, study.grids(shifts)
-        self._study = study
-        self._grids = {grid.shift.name: grid for grid in grids}
-        self.analyses = dict(zip(self._grids, study.analyse(grids, progress), strict=True))
-        self.shifts: dict[str, Shift] = {name: grid.shift for name, grid in self._grids.items()}
-        self.assumptions = {name: grid.sentence for name, grid in self._grids.items()}
-        self.target, self.level, self.seed = sample.target_name, study.level, study.seed
-        self.n_folds, self.repeats = study.n_folds, study.repeats
-        self.sizes = grids[0].sizes
-        labelled = sample.counts(study.question.labelled).tolist()
-        self.labelled_sizes = dict(zip(sample.names, labelled, strict=True))
-        self.left_out = dict(sample.left_out)
-        self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
-        self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))
-        metrics = study.question.metrics
-        self.labels = list(dict.fromkeys(metric.label for metric in metrics))
-        self._details = [
-            d for d in ("threshold", "term") if any(vars(m)[d] is not None for m in metrics)
-        ]
-        self.ranked = list(
-            dict.fromkeys(m.label for m in metrics if m.model and m.higher_is_better is not None)
-        )
-        outcome = None if study.question.stored_loss else study.question.outcome
-        self.outcome = outcome and outcome.name
-        self.is_event = outcome is not None and outcome.kind == "binary"
-        self.horizon = study.question.follow_up and study.question.follow_up.horizon
-        self.groups = [group.name for group in study.question.groups]
-        self._fewest_rows = 0
-        self.notes = study.notes(grids)
-        for name, analysis in self.analyses.items():
-            self.notes += [replace(note, shift=name) for note in self._notes_on(name, analysis)]
-
-    def _notes_on(self, name: str, analysis: Analysis) -> list[Note]:
-        notes = list(analysis.notes)
-        if name == TARGET_ONLY:
-            return notes
-        if name in PRESETS:
-            notes += _unable_to_share(self._grids[name])
-        if not analysis.shares_rows:
-            notes.append(Note(Topic.NO_TEST, "Nothing is shared, so there is nothing to test."))
-        elif analysis.baseline is None:
-            text = "The target has no labels, so the data cannot test this assumption."
-            notes.append(Note(Topic.NO_TEST, text))
-        return notes
-
-    def table(self, *, exact: bool = False) -> pd.DataFrame:
-        """A row for each grid, model, loss and group.
-
-        `gain` is one minus the ratio of the variance to target-only's. `z` and `p_value` test the
-        grid against target-only, and `p_sources` its sources against each other; each is empty
-        where there is no test. `spread` is the standard deviation of the sources' deviations that
-        the row allows for. With `exact`, the figures are those for exact sharing.
-        """
-        alone, rows = self.analyses.get(TARGET_ONLY), []
-        for name, analysis in self.analyses.items():
-            for (metric, group), reading in analysis.readings.items():
-                if group is None or group.name in self.groups:
-                    shown = (exact and reading.exact) or reading
-                    figures = {
-                        "gain": shown.gain_over(alone.readings[metric, group] if alone else None),
-                        "z": reading.test.z if reading.test else math.nan,
-                        "p_value": reading.p_value,
-                        "spread": reading.sites.spread if reading.sites else math.nan,
-                        "p_sources": analysis.p_sources(reading),
-                    }
-                    rows.append(self._row(name, metric, group, **shown.figures, **figures))
-        return pd.DataFrame(rows)
-
-    def _row(self, shift: str, metric: Metric, group: Any, **figures: Any) -> dict[str, Any]:
-        row: dict[str, Any] = {"shift": shift, "model": metric.model, "loss": metric.name}
-        if "threshold" in self._details:
-            row["threshold"] = math.nan if metric.threshold is None else metric.threshold
-        if "term" in self._details:
-            row["term"] = metric.term
-        row |= figures
-        return {**row, "group": group_name(group)} if self.groups else row
-
-    def _shift(self, shift: str | Shift | None) -> str:
-        name = shift.name if isinstance(shift, Shift) else shift
-        return check_choice("shift", name, self.shifts, -1)
-
-    def grid(self, shift: Any = None) -> Grid:
-        """A grid laid over the table: its blocks, and what each population observes and shares."""
-        return self._grids[self._shift(shift)]
-
-    def under(self, shift: Any) -> RiskResult:
-        """The same question under other grids, reusing the fits that they have in common."""
-        other = RiskResult(self._study, shift)
-        return other.for_publication() if self._fewest_rows else other
-
-    def for_publication(self) -> RiskResult:
-        question, in_target = self._study.question, self._study.sample.in_target
-        withheld: set[str] = set()
-        for rows in (in_target, in_target & question.labelled, question.labelled):
-            withheld |= too_small(
-                {g.name: (g.column, int((g.mask & rows).sum())) for g in question.groups}
-            )
-        public = object.__new__(RiskResult)
-        vars(public).update(vars(self), _fewest_rows=MIN_CELL)
-        public.groups = [name for name in self.groups if name not in withheld]
-        if public.groups != self.groups:
-            public.notes = [*self.notes, withheld_note(len(withheld))]
-        return public
-
-    def _metrics(self, model: Any = None, loss: str | None = None) -> list[Metric]:
-        found = [
-            metric
-            for metric in self._study.question.metrics
-            if (model is None or metric.model == str(model))
-            and loss in (None, metric.name, metric.label)
-        ]
-        if not found:
-            raise InputError(
-                f"There is no estimate for model={model!r}, loss={loss!r}. The models are "
-                f"{listing(self.models) or 'none'}, and the losses {listing(self.labels)}."
-            )
-        return found
-
-    def _pick(self, shift: Any, model: Any, loss: str | None) -> tuple[Analysis, Metric]:
-        return self.analyses[self._shift(shift)], self._metrics(model, loss)[0]
-
-    def summary(self, shift: Any = None, model: Any = None, loss: str | None = None) -> str:
-        """What the result means, in plain words."""
-        return summary_of(*self._pick(shift, model, loss))
-
     def folds(self) -> pd.DataFrame:
         """Each fold's estimate, and the running one, for the first model and loss."""
         rows = [
             (name, repeat + 1, fold + 1, value, running)
             for name, analysis in self.analyses.items()
             for repeat, fold, value, running in analysis.folds
+            if not analysis.fit.layout.is_mixture
         ]
         frame = pd.DataFrame(rows, columns=["shift", "repeat", "fold", "estimate", "running"])
         return frame.astype({"estimate": float, "running": float})
@@ -241,25 +107,21 @@ class RiskResult(Result):
         with listening(progress) as listener:
             return backtest(self._study, grid, metric, labelled, listener)
 
-    def caveat(self, shift: Any = None) -> str:
-        """A few words on whether the data reject a grid; empty if they do not."""
-        kinds = {note.kind for note in self.analyses[self._shift(shift)].rejections}
-        causes = [words for kind, words in _CAVEATS.items() if kind in kinds]
-        return f"The data reject exact sharing: {', and '.join(causes)}." if causes else ""
-
     def weight_bins(self, shift: Any = None) -> pd.DataFrame:
         """Histograms of the weight w, for the target and for the sources of each block."""
         return diagnostics.weight_bins(self.analyses[self._shift(shift)])
 
-    def calibration(self, shift: Any = None, model: Any = None, bins: int = 5) -> pd.DataFrame:
+    def calibration(
+        self, shift: Any = None, model: Any = None, bins: int = 5, *, of: Any = None
+    ) -> pd.DataFrame:
         """The target's mean outcome, with its interval, in bins of a model's prediction.
 
-        `observed` borrows from the sources; `own` is from the target's labels alone.
+        `observed` borrows from the sources; `own` is from the target's labels alone. With
+        several classes it is that `of` one, or by default of whichever the model finds likeliest.
         """
-        name = self._metrics(model)[0].model if model is not None else None
-        return diagnostics.calibration(
-            self.analyses[self._shift(shift)], name, bins, self._fewest_rows
-        )
+        analysis = self.analyses[self._shift(shift)]
+        judged = curves.calibrated(analysis, self._model(model), of)
+        return diagnostics.calibration(analysis, judged, bins, self._fewest_rows)
 
     def compare(self, new: Any, old: Any, *, ratio: bool = False) -> pd.DataFrame:
         """Model `new` minus, or divided by, model `old`, paired on the same rows."""
@@ -282,12 +144,6 @@ class RiskResult(Result):
             for group in self._groups.values()
         ]
         return pd.DataFrame(rows).drop(columns="model")
-
-    @property
-    def _groups(self) -> dict[str, Group | None]:
-        return {OVERALL: None} | {
-            g.name: g for g in self._study.question.groups if g.name in self.groups
-        }
 
     def contrast(
         self, *, group: Any = None, target: Any = None, ratio: bool = False
@@ -324,11 +180,13 @@ class RiskResult(Result):
         )
 
     def calibration_curve(
-        self, shift: Any = None, model: Any = None, points: int = 25
+        self, shift: Any = None, model: Any = None, points: int = 25, *, of: Any = None
     ) -> pd.DataFrame:
         """The target's mean outcome as a smooth curve in the prediction, with a pointwise band."""
-        name = self._metrics(model)[0].model if model is not None else None
-        return curves.calibration_curve(self.analyses[self._shift(shift)], name, points)
+        analysis = self.analyses[self._shift(shift)]
+        return curves.calibration_curve(
+            analysis, curves.calibrated(analysis, self._model(model), of), points
+        )
 
     def decision_curve(self, thresholds: Any = None, *, shift: Any = None) -> pd.DataFrame:
         """The net benefit of each model, of treating all and of treating none, by threshold."""
@@ -344,11 +202,8 @@ class RiskResult(Result):
         Recalibrated
             With `predict_proba`, and a `table` of its risk out of fold.
         """
-        analysis, old = (
-            self.analyses[self._shift(shift)],
-            None if model is None else self._metrics(model)[0].model,
-        )
-        judged = curves.judged_for(analysis, "recalibration", old)[0]
+        analysis = self.analyses[self._shift(shift)]
+        judged = curves.judged_for(analysis, "recalibration", self._model(model))[0]
         old, scorer = judged.prediction.name, judged.prediction.scorer
         assert scorer is not None
         intercept, factor, predictions = fit_line(analysis, judged, slope, self.seed)
@@ -442,14 +297,61 @@ class RiskResult(Result):
         """
         return planning.plan(*self._pick(shift, model, loss), added)
 
-    def _printed(self) -> tuple[str, pd.DataFrame]:
-        heading = f"Risk in {self.target}, with {self.level * 100:g}% intervals"
-        return "\n".join([heading, self.grid().sentence, self.summary()]), self.table()
+    def class_shares(self, shift: Any = None) -> pd.DataFrame:
+        """Each `class`'s share of the target, with its interval, and its share in the `source`."""
+        return diagnostics.class_shares(self.analyses[self._shift(shift)])
 
+    def rows_to_label(
+        self, n: int, *, shift: Any = None, model: Any = None, loss: str | None = None
+    ) -> pd.DataFrame:
+        """Draw `n` unlabelled target rows, favouring those whose labels most narrow the interval.
 
-def _unable_to_share(grid: Grid) -> list[Note]:
-    """Why a preset passed over some sources."""
-    block = next((name for name, sources in grid.shift.shared.items() if sources), None)
-    cells = {name: grid.cells[name][block or grid.blocks[-1].name] for name in grid.populations[1:]}
-    reasons = [f'"{name}" ({cell.reason})' for name, cell in cells.items() if cell.reason]
-    return [Note(Topic.UNUSED, f"Unable to share: {first_few(reasons, 3)}.")] if reasons else []
+        Returns
+        -------
+        DataFrame
+            On the table's index. `chosen` marks the rows to label. `probability` is each target
+            row's chance of a label, this round or before, and 0 in a source: pass it as
+            `label_probability` to the next estimate.
+        """
+        study, labelling = self._study, Labelling(*self._pick(shift, model, loss))
+        places, given = study.sample.survey.rows, study.question.label_probability
+        probability, chosen = np.zeros(len(study.index)), np.zeros(len(study.index), dtype=bool)
+        probability[places] = 0 if given is None else np.nan_to_num(given)
+        with one_thread():
+            probability[places[labelling.rows]], chosen[places[labelling.rows]] = labelling.draw(
+                n, self.seed
+            )
+        return pd.DataFrame({"probability": probability, "chosen": chosen}, study.index)
+
+    def label_plan(
+        self, added: Any = None, *, shift: Any = None, model: Any = None, loss: str | None = None
+    ) -> pd.DataFrame:
+        """What `added` more labels would give, from `rows_to_label` and at random.
+
+        The widths are target-only's, and `saving` is in its variance. `detectable` is the smallest
+        bias of the grid that the test would then find four times in five.
+        """
+        with one_thread():
+            return Labelling(*self._pick(shift, model, loss)).plan(added)
+
+    def prediction_sets(
+        self,
+        coverage: float = 0.9,
+        confidence: float = 0.95,
+        *,
+        shift: Any = None,
+        model: Any = None,
+    ) -> PredictionSets:
+        """Intervals, or sets of classes, that hold `coverage` of the target's outcomes.
+
+        That is so with this `confidence`, if the grid is true.
+        """
+        name, predictions = self._model(model), self._study.question.predictions
+        if not (named := [each for each in predictions if name in (None, each.name)]):
+            raise InputError("Prediction sets need a model: pass model=.")
+        with one_thread():
+            found = prediction_sets(
+                self.analyses[self._shift(shift)], named[0], coverage, confidence
+            )
+        warn_of(note for note in found.notes if note.kind == Topic.UNDEFINED)
+        return found

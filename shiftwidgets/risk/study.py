@@ -5,12 +5,17 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ..crossfit.engine import Engine
 from ..crossfit.problem import Fitting, Layout, Learner, Problem
 from ..data.arrays import FloatArray
 from ..data.errors import InputError, ShiftError, check_count, check_fraction
+from ..data.leaks import reveals
 from ..data.missing import emptied, read_missing, vetted_like
 from ..data.notes import Note, Topic
+from ..data.outcome import Outcome
 from ..data.site_columns import names_sites, site_columns_note
 from ..data.survey import SurveyColumns, count_or_column
 from ..data.table import as_frame, as_list
@@ -77,6 +82,7 @@ class Study:
         count, column = count_or_column(folds)
         columns = SurveyColumns(weights, cluster, strata, column, fpc, replicates)
         frame = as_frame(data)
+        self.index = data.index if isinstance(data, pd.DataFrame) else frame.index
         non_answers = read_missing(frame, missing, question.get("outcome"))
         self.sample = PooledSample(emptied(frame, non_answers), population, target, columns)
         given = self.sample.survey.folds
@@ -144,8 +150,21 @@ class Study:
                     # Among the features, that block would tell which rows have an outcome.
                     return shift.replace(shared={}, name=TARGET_ONLY)
                 features += [name for block in blocks for name in grid.features_of(block)]
+            features += self._known_in_target()
         inputs = [name for prediction in question.predictions for name in prediction.inputs]
         return two_blocks(question, TARGET_ONLY, list(dict.fromkeys([*features, *inputs])))
+
+    def _known_in_target(self) -> list[Hashable]:
+        """Columns that may predict a target row's outcome, and do not just mark who has one."""
+        question, target = self.question, self.sample.in_target
+        marks = Outcome("", np.where(target, question.labelled, np.nan), "binary")
+        columns = map(self.sample.column, [*question.features, *question.only_in_target])
+        return [
+            column.name
+            for column in columns
+            if not np.isnan(column.values[target]).any()
+            and (question.chances is not None or not reveals(column, marks))
+        ]
 
     @one_thread()
     def analyse(self, grids: Sequence[Grid], progress: Listener = ignore) -> list[Analysis]:
@@ -168,12 +187,13 @@ class Study:
                     self.fitting,
                     sample.population,
                     self.spread,
-                    phases.reweighting(),
+                    phases.reweighting() if phases else None,
                     sample.sampling.design.sampled,
+                    (phases or self.question).chances,
                 )
             )
             analyses[at] = Analysis(self.question, engine, self.level, baseline, reporter)
-            analyses[at].notes += list(dict.fromkeys(phases.notes))
+            analyses[at].notes += list(dict.fromkeys(phases.notes if phases else ()))
             self._analyses.put(keys[at], analyses[at], self._size_of(analyses[at]))
         return analyses
 
@@ -225,7 +245,7 @@ class Study:
             )
         return [name for name in names if self._names_sites[name]]
 
-    def _layout(self, grid: Grid) -> tuple[Layout, Phases]:
+    def _layout(self, grid: Grid) -> tuple[Layout, Phases | None]:
         layout, phases = layout_of(grid, self._site_columns(grid))
         target = layout.in_target
         if grid.shift.name != TARGET_ONLY or not layout.labelled[target].all():

@@ -23,9 +23,14 @@ def labelled(table: pd.DataFrame) -> pd.DataFrame:
 def subject_of(analysis: Analysis, metric: Metric) -> str:
     question, what = analysis.question, describe((metric, None))
     if not metric.model and question.outcome is not None and question.stored_loss is None:
-        what += (
-            f" {'of' if metric.term is None else 'in the regression of'} {question.outcome.name}"
+        joint = (
+            "of"
+            if metric.term is None
+            else "in"
+            if metric.name == "mean"
+            else "in the regression of"
         )
+        what += f" {joint} {question.outcome.name}"
     if question.follow_up is not None and question.outcome is not None:
         event = question.outcome.event
         named = question.outcome.name if label_key(event) in TRUTH or event.isdecimal() else event
@@ -68,11 +73,16 @@ def _tests(analysis: Analysis, reading: Reading) -> list[str]:
     elif mean is not None and mean.p_value < alpha / 2:
         evidence = numbers.p_phrase(mean.p_value)
         found.append(f"But the outcome's mean rejects the assumption ({evidence}).")
+    if (p_mixture := analysis.fit.p_mixture) < alpha:
+        evidence = numbers.p_phrase(p_mixture)
+        found.append(f"But the target's features reject the assumption ({evidence}).")
     if (p_sources := analysis.p_sources(reading)) < alpha:
         evidence = numbers.p_phrase(p_sources)
         found.append(
             f"The sources disagree among themselves, which rejects exact sharing ({evidence})."
         )
+    if not found and reading.test is None and p_mixture >= alpha:
+        return [f"The target's features fit the assumption ({numbers.p_phrase(p_mixture)})."]
     if found or reading.test is None:
         return found
     if not (missed := reading.test.detectable(analysis.level)):

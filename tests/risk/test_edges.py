@@ -52,7 +52,7 @@ def test_the_target_must_observe_every_block_but_the_last():
         fit(data.assign(dose=data["dose"].mask(data["site"] == "town")))
     unlabelled = data.assign(sick=data["sick"].mask(data["site"] == "town"))
     with pytest.raises(sw.ShiftError, match="outcome last"):
-        fit(unlabelled, shift="label")
+        fit(unlabelled, shift="label_concept")
     with pytest.raises(sw.ShiftError, match="No row can estimate"):
         fit(unlabelled, shift="feature_concept")
     assert "no labels" in str(fit(unlabelled).notes[-1])
@@ -67,7 +67,7 @@ def test_target_only_adjusts_for_missing_outcomes():
     assert town(data)["cost"].mean() < truth - 0.4
     assert table["estimate"].tolist() == pytest.approx([truth, truth], abs=0.07)
     assert table["p_value"][1] > 0.01
-    with pytest.raises(sw.ShiftError, match="completely at random, drop those rows"):
+    with pytest.raises(sw.ShiftError, match="Cut it into classes"):
         fit(data, outcome="cost", model=None, shift="label")
 
 

@@ -10,7 +10,7 @@ from scipy import special
 
 from ...crossfit.quantity import Quantity
 from ...data.arrays import FloatArray
-from ...data.errors import InputError, check_count, check_fraction
+from ...data.errors import InputError, check_choice, check_count, check_fraction
 from ...data.survey import effective_size
 from ...data.table import as_list
 from ..analysis import Analysis, Reading
@@ -35,10 +35,29 @@ def judged_for(analysis: Analysis, purpose: str, model: str | None) -> list[Judg
     return [Judged(purpose, prediction, question.outcome, 0.5, []) for prediction in scored]
 
 
-def read_all(analysis: Analysis, quantities: Sequence[Quantity]) -> list[Reading]:
+def calibrated(analysis: Analysis, model: str | None, of: Any) -> Judged:
+    """One model's number or probability: for several classes, that `of` one or of the likeliest."""
+    question = analysis.question
+    by_class = [p for p in question.predictions if p.kind == "classes" and model in (None, p.name)]
+    if by_class and question.outcome is not None:
+        judged = Judged("calibration curve", by_class[0], question.outcome, 0.5, [])
+        if of is None:
+            return judged.likeliest_class()
+        name = check_choice("of", str(of), question.outcome.classes)
+        return judged.classes(is_called=False)[question.outcome.classes.index(name)]
+    if of is not None:
+        raise InputError(
+            "of= names a class, for a model that gives several classes' probabilities."
+        )
+    return judged_for(analysis, "calibration curve", model)[0]
+
+
+def read_all(
+    analysis: Analysis, quantities: Sequence[Quantity], level: float | None = None
+) -> list[Reading]:
     """One pass over the folds fits them all."""
     analysis.fit.fit([term for each in quantities for term in analysis.fit.terms(each)])
-    return [analysis.read(quantity, test=False) for quantity in quantities]
+    return [analysis.read(quantity, level, test=False) for quantity in quantities]
 
 
 def _spline(x: FloatArray, knots: FloatArray) -> list[FloatArray]:
@@ -52,8 +71,8 @@ def _spline(x: FloatArray, knots: FloatArray) -> list[FloatArray]:
     return [x, *(bend(knot) - bend(knots[-2]) for knot in knots[:-2])]
 
 
-def calibration_curve(analysis: Analysis, model: str | None, points: int) -> pd.DataFrame:
-    judged, pilot = judged_for(analysis, "calibration curve", model)[0], analysis.pilots[None]
+def calibration_curve(analysis: Analysis, judged: Judged, points: int) -> pd.DataFrame:
+    pilot = analysis.pilots[None]
     link, y, is_event = link_of(judged), judged.outcome.values, judged.outcome.kind == "binary"
     if np.count_nonzero(pilot.weights) < _FEWEST_ROWS:
         raise InputError(f"A smooth calibration curve needs {_FEWEST_ROWS} labelled rows.")

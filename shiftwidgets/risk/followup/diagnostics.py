@@ -10,7 +10,8 @@ from ...crossfit.quantity import Loss, Metric, outcome_mean, ratio_of, zero_miss
 from ...data.errors import InputError, check_count
 from ...inference.multiplicity import holm
 from ..analysis import Analysis, Reading
-from .curves import judged_for
+from ..metrics.judged import Judged
+from .curves import read_all
 
 _WEIGHT_BINS = 24
 # In median distances; for normal deviations, about 1.7 standard deviations.
@@ -74,9 +75,22 @@ def weight_bins(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["block", "side", "low", "high", "share"])
 
 
-def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: int) -> pd.DataFrame:
+def class_shares(analysis: Analysis) -> pd.DataFrame:
+    outcome, sample = analysis.question.outcome, analysis.question.sample
+    if outcome is None or outcome.kind == "continuous":
+        raise InputError("Class shares need an outcome of classes.")
+    events = [outcome] if outcome.kind == "binary" else outcome.each_class()
+    weights = sample.sampling.weights * (analysis.question.has_outcome & ~sample.in_target)
+    readings = read_all(analysis, [outcome_mean(each) for each in events])
+    return pd.DataFrame(
+        {"class": each.event, **reading.figures}
+        | {"source": weights @ (each.values == 1) / (weights.sum() or np.nan)}
+        for each, reading in zip(events, readings, strict=True)
+    )
+
+
+def calibration(analysis: Analysis, judged: Judged, bins: int, fewest_rows: int) -> pd.DataFrame:
     question = analysis.question
-    judged = judged_for(analysis, "calibration curve", model)[0]
     outcome, scores = judged.outcome, judged.prediction.values
     # Bins hold equal shares of the target; its scores alone say where, without its outcomes.
     known = analysis.fit.in_target & ~np.isnan(scores)
@@ -102,11 +116,10 @@ def calibration(analysis: Analysis, model: str | None, bins: int, fewest_rows: i
         quantities[place] = ratio_of(part, whole, mean.bounds)
     if not quantities:
         raise InputError(f"Every bin has fewer than {fewest_rows} labelled rows, and is withheld.")
-    fit, base = analysis.fit, analysis.baseline if analysis.shares_rows else None
-    fit.fit([term for quantity in quantities.values() for term in fit.terms(quantity)])
-    rows = []
-    for place, quantity in quantities.items():
-        reading, inside = analysis.read(quantity, test=False), places[known] == place
+    base, rows = analysis.baseline if analysis.shares_rows else None, []
+    readings = read_all(analysis, list(quantities.values()))
+    for (place, quantity), reading in zip(quantities.items(), readings, strict=True):
+        inside = places[known] == place
         predicted = np.average(scores[known][inside], weights=weights[inside])
         observed = reading.estimate, reading.se, reading.ci_low, reading.ci_high
         alone = base.read(quantity) if base else Reading(np.nan)

@@ -12,7 +12,6 @@ from ...data import numbers
 from ...data.arrays import FloatArray
 from ...data.columns import read_numbers
 from ...data.errors import InputError
-from ...data.table import as_frame, find_columns
 from ...learning.folds import assign_folds, shuffled_order
 from ..analysis import Analysis
 from ..metrics.calibration import link_of, log_odds, on_prediction
@@ -59,11 +58,8 @@ class Recalibrated:
         return np.array(self._classes)
 
     def _link(self, X: Any) -> FloatArray:
-        if hasattr(X, "columns"):
-            table = as_frame(X, "X")
-            old = self._scorer.predict(table[find_columns(table, self._scorer.inputs, "X")]).values
-        elif np.ndim(X) == 2 and np.shape(X)[1] == len(self._scorer.inputs):
-            old = self._scorer.predict(pd.DataFrame(X, columns=list(self._scorer.inputs))).values
+        if hasattr(X, "columns") or np.shape(X)[1:] == (len(self._scorer.inputs),):
+            old = self._scorer.of(X).values
         else:
             old = read_numbers(pd.Series(np.asarray(X), name="X"), "X")
         if self._classes and ((old < 0) | (old > 1)).any():

@@ -30,8 +30,8 @@ def link_of(judged: Judged) -> FloatArray:
     if certain := np.count_nonzero((means == 0) | (means == 1)):
         text = (
             f'Model "{judged.prediction.name}" gives a probability of exactly 0 or 1 in '
-            f"{certain:,} "
-            f"rows. For calibration these are read as {_CERTAIN:g} and {1 - _CERTAIN:g}."
+            f"{certain:,} rows. For calibration these are read as {_CERTAIN:g} and "
+            f"{1 - _CERTAIN:g}."
         )
         judged.notes.append(Note(Topic.CLIPPING, text, serious=True))
     return log_odds(means)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ...crossfit.quantiles import Quantile, quantile_of
-from ...crossfit.quantity import Build, Metric, Quantity, outcome_mean
+from ...crossfit.quantity import Build, Metric, Quantity, as_build, outcome_mean
 from ...data.arrays import BoolArray, FloatArray
 from ...data.columns import Column
 from ...data.errors import InputError, listing
@@ -14,6 +14,7 @@ from ...data.notes import Note
 from ...data.outcome import Outcome
 from ..models import Prediction, distinct_names, name_of
 from .calibration import calibration_intercept, calibration_slope, observed_expected
+from .classes import macro
 from .classification import macro_f1, net_benefit, ratio_metric
 from .explained import r_squared, rmse
 from .judged import Judged
@@ -25,13 +26,17 @@ from .regression import Regression, coefficients
 
 @dataclass(frozen=True)
 class Estimand:
-    """A named loss. `is_mean` says that each row has a value of it, and so it has quantiles."""
+    """A named loss. `is_mean` says that each row has a value of it, and so it has quantiles.
+
+    One that is `binary` has a row for each of several classes.
+    """
 
     make: Callable[[Judged], Quantity | Build]
     spoken: str
     higher_is_better: bool | None
     thresholded: bool = False
     is_mean: bool = False
+    binary: bool = False
 
 
 def _mean(name: str, spoken: str, higher: bool = False, thresholded: bool = False) -> Estimand:
@@ -39,7 +44,15 @@ def _mean(name: str, spoken: str, higher: bool = False, thresholded: bool = Fals
 
 
 def _ratio(name: str, spoken: str) -> Estimand:
-    return Estimand(partial(ratio_metric, name), spoken, True, thresholded=True)
+    return Estimand(partial(ratio_metric, name), spoken, True, thresholded=True, binary=True)
+
+
+def _macro(name: str, spoken: str) -> Estimand:
+    return Estimand(macro(partial(ratio_metric, name), True), spoken, True, thresholded=True)
+
+
+def _of_scores(make: Callable[..., Any], spoken: str, higher: bool | None) -> Estimand:
+    return Estimand(make, spoken, higher, binary=True)
 
 
 ESTIMANDS = {
@@ -60,13 +73,19 @@ ESTIMANDS = {
     "specificity": _ratio("specificity", "specificity"),
     "f1": _ratio("f1", "F1 score"),
     "macro_f1": Estimand(macro_f1, "macro F1 score", True, thresholded=True),
+    "macro_precision": _macro("precision", "macro precision"),
+    "macro_recall": _macro("recall", "macro recall"),
+    "balanced_accuracy": _macro("recall", "balanced accuracy"),
+    "macro_auc": Estimand(macro(partial(of_ranks, auc), False), "macro AUC", True),
     "net_benefit": Estimand(net_benefit, "net benefit", True, thresholded=True),
-    "auc": Estimand(partial(of_ranks, auc), "AUC", True),
-    "c_statistic": Estimand(partial(of_ranks, auc), "C statistic", True),
-    "average_precision": Estimand(partial(of_ranks, average_precision), "average precision", True),
-    "calibration_slope": Estimand(calibration_slope, "calibration slope", None),
-    "calibration_intercept": Estimand(calibration_intercept, "calibration intercept", None),
-    "observed_expected": Estimand(observed_expected, "observed-to-expected ratio", None),
+    "auc": _of_scores(partial(of_ranks, auc), "AUC", True),
+    "c_statistic": _of_scores(partial(of_ranks, auc), "C statistic", True),
+    "average_precision": _of_scores(
+        partial(of_ranks, average_precision), "average precision", True
+    ),
+    "calibration_slope": _of_scores(calibration_slope, "calibration slope", None),
+    "calibration_intercept": _of_scores(calibration_intercept, "calibration intercept", None),
+    "observed_expected": _of_scores(observed_expected, "observed-to-expected ratio", None),
 }
 LOSS_NAMES = (*ESTIMANDS, "mean")
 THRESHOLDED = tuple(name for name, each in ESTIMANDS.items() if each.thresholded)
@@ -78,6 +97,8 @@ def spoken(label: Any) -> str:
     if name in ESTIMANDS:
         return f"{ESTIMANDS[name].spoken}{at}{threshold}"
     name, colon, term = str(label).partition(": ")
+    if colon and (name in ESTIMANDS or name == "mean"):
+        return f"{ESTIMANDS[name].spoken if name in ESTIMANDS else 'share'} of {term}"
     is_term = colon and name.startswith("regression")
     return (
         f"coefficient of {term}".replace("coefficient of intercept", "intercept")
@@ -106,10 +127,6 @@ def default_loss(outcome: Outcome, predictions: Sequence[Prediction]) -> str:
     if outcome.kind == "multiclass" or "label" in kinds:
         return "error"
     return "brier" if outcome.kind == "binary" else "squared_error"
-
-
-def as_build(made: Quantity | Build) -> Build:
-    return (lambda _: made) if isinstance(made, Quantity) else made
 
 
 def _quantile(
@@ -162,6 +179,8 @@ class Judge:
         if isinstance(loss, Regression):
             return coefficients(name, self.outcome, list(map(self.read, loss.columns)))
         if isinstance(loss, Quantile):
+            if loss.loss is None:
+                self.outcome.require_mean()
             if (
                 isinstance(loss.loss, str)
                 and loss.loss != "mean"
@@ -177,11 +196,27 @@ class Judge:
             mean = callable_loss(name, loss, prediction, self.outcome, self.labelled)
             higher = isinstance(loss, NamedMetric) and loss.larger_is_better
             return [Metric(model, name, as_build(mean), higher)]
+        is_by_class = self.outcome.kind == "multiclass"
+        if loss == "mean" and is_by_class:
+            shares = ((each.event, outcome_mean(each)) for each in self.outcome.each_class())
+            return [Metric("", name, as_build(share), term=term) for term, share in shares]
         if loss == "mean":
             return [Metric("", name, as_build(outcome_mean(self.outcome)))]
         if prediction is None:
             raise InputError(f'loss "{loss}" judges a model: pass model=, or use loss="mean".')
         estimand, metrics = ESTIMANDS[loss], []
+        if is_by_class and estimand.binary:
+            judged = Judged(loss, prediction, self.outcome, 0.5, self.notes)
+            return [
+                Metric(
+                    model,
+                    name,
+                    as_build(estimand.make(each)),
+                    estimand.higher_is_better,
+                    term=each.outcome.event,
+                )
+                for each in judged.classes(estimand.thresholded).values()
+            ]
         is_listed = isinstance(self.threshold, tuple) and estimand.thresholded
         thresholds = self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)
         for threshold in thresholds if is_listed else thresholds[:1]:

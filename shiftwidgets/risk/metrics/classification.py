@@ -18,8 +18,6 @@ from ...data.arrays import FloatArray
 from ...data.errors import InputError
 from .judged import Judged
 
-RATIO_METRICS = ("precision", "recall", "specificity", "npv", "f1")
-
 
 def ratio_metric(name: str, judged: Judged) -> Quantity:
     y, called = judged.event, judged.calls

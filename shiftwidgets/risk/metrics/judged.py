@@ -1,6 +1,6 @@
 """A model beside the outcome that it is judged on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -77,6 +77,32 @@ class Judged:
         if self.threshold == 0.5 and not self.prediction.is_probability:
             raise InputError(f"{self.out_of_range} Rescale it, or give the cut-off as threshold=.")
         return (self.prediction.values >= self.threshold).astype(float)
+
+    def classes(self, is_called: bool) -> dict[int, "Judged"]:
+        """Each class against the rest: by its probability, or by whether it `is_called`."""
+        outcome, prediction = self.outcome, self.prediction
+        if outcome.kind == "binary":
+            scores = self.calls if is_called else self.scores
+            events = [replace(outcome, values=1 - outcome.values), outcome]
+            columns = [1 - scores, scores]
+        elif is_called:
+            events = outcome.each_class()
+            columns = [1.0 * (self.likeliest == at) for at in range(len(events))]
+        elif prediction.kind == "classes":
+            events, columns = outcome.each_class(), list(prediction.values.T)
+        else:
+            raise self.mismatch()
+        made = (Prediction(prediction.name, "label" if is_called else "value", x) for x in columns)
+        pairs = enumerate(zip(events, made, strict=True))
+        return {at: replace(self, outcome=event, prediction=own) for at, (event, own) in pairs}
+
+    def likeliest_class(self) -> "Judged":
+        """The model's highest probability, against whether that class is the right one."""
+        y = self.outcome.values
+        is_right = np.where(np.isnan(y), np.nan, y == self.likeliest)
+        confidence = Prediction(self.prediction.name, "value", self.prediction.values.max(axis=1))
+        right = Outcome(self.outcome.name, is_right, "binary", ("wrong", "right"))
+        return replace(self, outcome=right, prediction=confidence)
 
     @property
     def likeliest(self) -> FloatArray:

@@ -121,10 +121,12 @@ class Tab:
     options: Mapping[str, Any] = field(default_factory=dict)
     progress: Listener = ignore
 
-    def select(self, name: str, label: str, options: Sequence[Any] | Mapping[str, Any]) -> Select:
+    def select(
+        self, name: str, label: str, options: Sequence[Any] | Mapping[str, Any], default: Any = None
+    ) -> Select:
         """A picker for `Choices`. It keeps the user's value for as long as that is on offer."""
         values = list(options.values() if isinstance(options, Mapping) else options)
-        chosen = self.options.get(name)
+        chosen = self.options.get(name, default)
         return Select(name, label, options, chosen if chosen in values else values[0])
 
 

@@ -127,7 +127,7 @@ class RiskExplorer(Explorer):
 
     def _study(self, settings: Settings) -> Study:
         if (study := self._built_study(settings)) is None:
-            study = Study(self._pickers.frame, **_question(settings), cache=self._cache)
+            study = Study(self._data, **_question(settings), cache=self._cache)
             self._studies[study] = _question(settings), Tried()
         self._latest = study
         return study

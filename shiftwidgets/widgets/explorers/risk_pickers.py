@@ -44,9 +44,22 @@ _LOSSES: dict[str, list[Any]] = {
     "binary": [
         *("brier", "log_loss", "error", "accuracy", "auc"),
         *("average_precision", *_CALIBRATION, "r2", "net_benefit"),
-        *("precision", "npv", "recall", "specificity", "f1", "macro_f1", "mean"),
+        *(
+            "precision",
+            "npv",
+            "recall",
+            "specificity",
+            "f1",
+            "macro_f1",
+            "balanced_accuracy",
+            "mean",
+        ),
     ],
-    "multiclass": ["error", "accuracy", "macro_f1", "log_loss", "brier"],
+    "multiclass": [
+        *("error", "accuracy", "log_loss", "brier"),
+        *("macro_f1", "macro_precision", "macro_recall", "macro_auc"),
+        *("precision", "recall", "f1", "auc", *_CALIBRATION, "mean"),
+    ],
     "continuous": [
         *("squared_error", "rmse", "absolute_error", "r2", *_CALIBRATION),
         *(quantile(q, "absolute_error") for q in (0.5, 0.9)),
@@ -160,10 +173,7 @@ class RiskPickers(TableChoices):
         kind, models = self.kind_of(settings["outcome"]), _models(settings).values()
         if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
             return False
-        # With no model the estimate is a mean, and several classes have none.
-        return kind == UNNAMED_EVENT or (
-            kind == "multiclass" and (not models or settings["time"] is not None)
-        )
+        return kind == UNNAMED_EVENT or (kind == "multiclass" and settings["time"] is not None)
 
     def prompt(self, settings: Settings) -> str | None:
         if settings["population"] is None and settings["target"] is not None:
@@ -219,7 +229,7 @@ class RiskPickers(TableChoices):
             Multi("features", "Features", free, features, secondary=True, help="What presets use"),
             *group_pickers(settings, groups),
             Multi("regressors", "Regress on", free, _regressors(settings), secondary=True),
-            column_picker(settings, "label_probability", "Chance of being measured", numeric),
+            column_picker(settings, "label_probability", "Chance of a label", numeric),
             column_picker(settings, "weights", "Weights", numeric),
             column_picker(settings, "cluster", "Clusters", [*as_list(population), *free]),
             column_picker(settings, "strata", "Strata", [*as_list(population), *groups]),

@@ -19,7 +19,7 @@ from ...risk.shift import TARGET_ONLY
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
 from ..core.controls import Number
 from ..core.presenter import Presenter, plain_headline
-from . import validation
+from . import labels, validation
 from .sites import backtest_blocks
 from .tables import TESTED, figures_table, last_shift, varying
 
@@ -47,6 +47,8 @@ def _estimates(result: RiskResult, tried: Tried | None, invite: bool, tab: Tab) 
         *charts.forests(result, lines),
         figures_table(lines, "Estimates", headings, highlight=list(marked)),
     ]
+    if result.analyses[last_shift(result)].fit.layout.is_mixture and "mean" not in result.losses:
+        blocks += labels.class_shares(result)
     if invite and len(result.sizes) > 1 and last_shift(result) == TARGET_ONLY:
         text = (
             "Click a ∗ in the grid, or pick a preset, to say what a source shares with the target."
@@ -74,19 +76,40 @@ def _bias_tiles(row: Any, level: float) -> list[Tile]:
 
 
 def _test(result: RiskResult, tab: Tab) -> list[Block]:
+    analysis = result.analyses[last_shift(result)]
+    of_features = []
+    if numbers.is_number(p_mixture := analysis.fit.p_mixture):
+        detail = "are they a mix of the sources' classes?"
+        of_features = [
+            Tile("p-value for the target's features", numbers.p_value(p_mixture), detail)
+        ]
+    if of_features and analysis.baseline is None:
+        text = (
+            "Under label shift, one set of class shares must explain every feature of the target. "
+            "That needs no labels. But a change within the classes can look just like a change in "
+            "their shares, and only labels can show it."
+        )
+        return [Tiles(of_features), Text(text, "muted")]
     figure = charts.test(result)
     table = result.table()
     table = table[table["shift"] == last_shift(result)]
     p_value = Tile("p-value", numbers.p_value(table["p_value"].iloc[0]), "against target-only")
     headings = {**varying(result), "group": "Group", "z": "z", "p_value": "p"}
-    mean = result.analyses[last_shift(result)].outcome_reading
+    mean = analysis.outcome_reading
     of_mean = (
         [Tile("p-value for the outcome's mean", numbers.p_value(mean.p_value), "whatever the loss")]
         if mean and mean.test and result.labels[0] != "mean"
         else []
     )
     return [
-        Tiles([p_value, *of_mean, *_bias_tiles(result.sensitivity().iloc[0], result.level)]),
+        Tiles(
+            [
+                p_value,
+                *of_mean,
+                *of_features,
+                *_bias_tiles(result.sensitivity().iloc[0], result.level),
+            ]
+        ),
         figure,
         *([figures_table(table, "Tests", headings)] if len(table) > 1 else []),
         Text(
@@ -211,6 +234,7 @@ def _plan(result: RiskResult, tab: Tab) -> list[Block]:
             "take the assumption to be true, and new rows to be like the present ones.",
             "muted",
         ),
+        *(labels.labelling(result, tab) if labelled < result.sizes[result.target] else []),
     ]
 
 
@@ -258,6 +282,7 @@ def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -
         **({"Models": validation.models} if result.models[1:] else {}),
         **({"Calibration": validation.calibration} if result.models else {}),
         **({"Decisions": validation.decisions} if result.models and result.is_event else {}),
+        **({"Sets": labels.sets} if result.models else {}),
         "Cells": _cells,
         "Sensitivity": _sensitivity,
         "Plan": _plan,

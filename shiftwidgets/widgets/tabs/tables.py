@@ -29,7 +29,7 @@ def varying(result: RiskResult) -> dict[str, str]:
     """The headings of what tells a grid's rows apart."""
     both = {"model": ("Model", result.models), "loss": ("Loss", result.losses)}
     several = {name: heading for name, (heading, values) in both.items() if values[1:]}
-    return several | {"threshold": "Threshold", "term": "Term"}
+    return several | {"threshold": "Threshold", "term": "Class" if result.classes else "Term"}
 
 
 def figures_table(

@@ -59,13 +59,18 @@ def calibration(result: RiskResult, tab: Tab) -> list[Block]:
     slope = tab.select(
         "refit_slope", "Recalibrate", {"intercept and slope": True, "intercept": False}
     )
-    table = result.calibration(model=model.value, bins=bins.value)
+    of = tab.select(
+        "calibrated_class", "Class", {"the likeliest": None} | {x: x for x in result.classes}
+    )
+    table = result.calibration(model=model.value, bins=bins.value, of=of.value)
     headings = {"predicted": "Predicted", "observed": "Observed", "ci_low": "Lower"}
     headings |= {"ci_high": "Upper", "own": "Own labels", "share": "Share of target"}
     binned, smooth = [questions.calibration(table)], []
     update: list[Block] = []
     try:
-        smooth.append(curves.calibration_curve(result.calibration_curve(model=model.value)))
+        smooth.append(
+            curves.calibration_curve(result.calibration_curve(model=model.value, of=of.value))
+        )
         new = result.recalibrate(model.value, slope=slope.value)
         columns = {"model": "Model", "loss": "Loss", "threshold": "Threshold", **FIGURES}
         risks = figures_table(new.table(), "Before and after recalibration", columns)
@@ -75,9 +80,9 @@ def calibration(result: RiskResult, tab: Tab) -> list[Block]:
         ]
         update = [Tiles(line), Text(new.summary()), Details("Before and after", [risks])]
     except InputError as error:
-        update = [Text(str(error), "muted")]
+        update = [] if result.classes and smooth else [Text(str(error), "muted")]
     return [
-        Choices([model, bins, slope]),
+        Choices([model, bins, of if result.classes else slope]),
         Row([*smooth, *binned]),
         figures_table(table, "Calibration", headings),
         *update,
