@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from ..crossfit.quantity import Metric
@@ -42,6 +43,8 @@ class RiskEstimates(Result):
         self.sizes = grids[0].sizes
         labelled = sample.counts(study.question.labelled).tolist()
         self.labelled_sizes = dict(zip(sample.names, labelled, strict=True))
+        recorded = study.question.labelled | study.question.censored
+        self.unlabelled = int(np.count_nonzero(sample.in_target & ~recorded))
         self.left_out = dict(sample.left_out)
         self.models = list(dict.fromkeys(m.model for m in study.question.metrics if m.model))
         self.losses = list(dict.fromkeys(metric.name for metric in study.question.metrics))

@@ -42,6 +42,8 @@ class RiskResult(RiskEstimates):
         and those of them that can rank models.
     sizes, labelled_sizes : dict
         The rows of each population, and those of them with a loss.
+    unlabelled : int
+        The target rows that could still be labelled.
     left_out : dict
         The number of rows that were not used, by reason.
     """

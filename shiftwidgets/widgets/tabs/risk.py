@@ -234,7 +234,7 @@ def _plan(result: RiskResult, tab: Tab) -> list[Block]:
             "take the assumption to be true, and new rows to be like the present ones.",
             "muted",
         ),
-        *(labels.labelling(result, tab) if labelled < result.sizes[result.target] else []),
+        *(labels.labelling(result, tab) if result.unlabelled else []),
     ]
 
 
