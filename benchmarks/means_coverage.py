@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from means_data import FOR_NUMBERS
 from scipy import special
 
 from shiftwidgets.datasets import health_insurance
-from shiftwidgets.means.methods import METHODS
 from shiftwidgets.means.study import MeanStudy
 
 CLUSTER_ROWS = 5
@@ -145,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--cells", type=int, nargs="+", default=range(len(CELLS)))
-    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--methods", nargs="+", default=FOR_NUMBERS)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     print("| Target rows, outcome |", " | ".join(options.methods), "| faulty |")

@@ -14,11 +14,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from means_data import simulated_table
+from means_data import FOR_NUMBERS, simulated_table
 from timing import peak_bytes, show, timed
 
 import shiftwidgets as sw
-from shiftwidgets.means.methods import METHODS
 
 SHAPES = {"10 features": (10, 5), "200 features": (200, 5), "1,000-level string": (10, 1000)}
 
@@ -105,7 +104,7 @@ def jobs(rows: int, shape: str, methods: Any) -> dict[str, tuple[Callable[[], An
 def scaling(full: bool) -> None:
     found = []
     for shape, sizes, methods in (
-        ("10 features", (1000, 10_000, 100_000, 1_000_000)[: 3 + full], METHODS),
+        ("10 features", (1000, 10_000, 100_000, 1_000_000)[: 3 + full], FOR_NUMBERS),
         ("200 features", (1000, 10_000, 100_000)[: 2 + full], ("ipsw", "mcboost")),
         ("1,000-level string", (1000, 10_000, 100_000), ("ipsw", "mcboost")),
     ):

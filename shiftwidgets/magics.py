@@ -2,6 +2,7 @@
 
 import argparse
 import keyword
+import re
 import shlex
 from difflib import get_close_matches
 from typing import Any, NoReturn
@@ -14,6 +15,8 @@ import shiftwidgets as sw
 
 from .data.errors import InputError, listing
 
+# A word that starts with # outside quotes; shlex's own rule would also cut a name such as "item#".
+_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""")
 _MANY: dict[str, Any] = {"nargs": "+", "metavar": "NAME"}
 _COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
 _SEED = {"--seed": {"type": int, "dest": "random_state", "metavar": "N", "help": "random seed"}}
@@ -77,11 +80,14 @@ _COMMANDS: dict[str, tuple[str, dict[str, dict[str, Any]]]] = {
     "simulate": (
         "sampling distributions and coverage, where the truth is known",
         {
-            "scenario": {"nargs": "?", "help": "covariate_A, concept_C, label, adaptability, ..."},
+            "scenario": {"nargs": "?", "help": "covariate_A, label, adaptability, ... or a table"},
+            **{flag: _STUDY[flag] for flag in ("--outcome", "--features", "--positive")},
+            "--model": {**_MANY, "help": "with a table: a prediction column, or a variable"},
+            "--loss": {**_MANY, "help": "with a table: brier, auc, mean, ..."},
             "--scenario": {
                 "dest": "named_scenario",
                 "metavar": "NAME",
-                "help": "the same, as a flag",
+                "help": "the scenario, also for a table",
             },
             "--n-target": {"type": int, "metavar": "N", "help": "target rows"},
             "--n-source": {"type": int, "metavar": "N", "help": "source rows"},
@@ -147,7 +153,7 @@ class ShiftMagics(Magics):
         widget to a variable, and `%shift COMMAND --help` lists a command's flags.
         """
         try:
-            words = shlex.split(line)
+            words = shlex.split(_COMMENT.sub(r"\1", line))
         except ValueError as error:
             raise UsageError(f"{error} in `%shift {line}`.") from None
         try:
@@ -173,8 +179,11 @@ class ShiftMagics(Magics):
 
     def _explorer(self, command: str, flags: dict[str, Any]) -> Any:
         if command == "simulate":
-            scenario = flags.pop("named_scenario", flags.pop("scenario", None))
-            return sw.SimulationExplorer(scenario, **flags)
+            word = flags.pop("scenario", None)
+            is_table = hasattr(self._variables.get(word or ""), "columns")
+            data = self._variables[word] if is_table else None
+            scenario = flags.pop("named_scenario", None if is_table else word)
+            return sw.SimulationExplorer(scenario, data=data, **self._resolve(flags, data))
         if command == "demo":
             return sw.RiskExplorer.demo()
         if command == "risk":
@@ -182,10 +191,7 @@ class ShiftMagics(Magics):
             return sw.RiskExplorer(data, **self._resolve(flags, data))
         names = flags.pop("targets", [])
         if "source" not in flags:
-            from .widgets.explorers.means import demo_arguments
-
-            source, targets, given = demo_arguments()
-            return sw.AdaptExplorer(source, targets, **{**given, **self._resolve(flags, source)})
+            return sw.AdaptExplorer.demo(**self._resolve(flags, sw.datasets.health_insurance()))
         if not names:
             raise UsageError("Name the target tables after the source: %shift adapt study census")
         source = self._table(flags.pop("source"))

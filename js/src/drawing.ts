@@ -5,18 +5,28 @@ import type { ChartBlock } from "./types";
 
 const MOST_COMPILED = 64;
 const WIDEST = 900;
+const NARROW = 620;
+const STACKED_STEP = 52;
 const compiled = new Map<string, Spec>();
 
 /** Compiling is the slow step, and a refit changes only the data, so compiled specs are kept. */
-function compileOnce(key: string, spec: Record<string, unknown>): Spec {
+function compileOnce(name: string, spec: Record<string, unknown>, narrow: boolean): Spec {
+  const key = `${name} ${narrow}`;
   const known = compiled.get(key);
   if (known) return known;
   const fit = stretches(spec) ? { autosize: { type: "fit-x", contains: "padding" } } : {};
-  const whole = { ...spec, ...fit } as unknown as TopLevelSpec;
+  const whole = { ...spec, ...fit, ...(narrow && narrowed(spec)) } as unknown as TopLevelSpec;
   const fresh = compile(whole, { logger: logger(ERRORS_ONLY) }).spec;
   if (compiled.size >= MOST_COMPILED) compiled.delete(compiled.keys().next().value as string);
   compiled.set(key, fresh);
   return fresh;
+}
+
+/** A chart with the parameter `stacked` can set its words above each line, and not beside it. */
+function narrowed(spec: Record<string, unknown>): object {
+  const params = (spec.params ?? []) as { name: string }[];
+  if (!params.some(({ name }) => name === "stacked")) return {};
+  return { params: [{ name: "stacked", value: true }], height: { step: STACKED_STEP } };
 }
 
 /** Vega-Lite fits only single and layered views to a width; the rest are scaled by CSS. */
@@ -27,7 +37,7 @@ function stretches(spec: Record<string, unknown>): boolean {
 }
 
 export function createView(block: ChartBlock, spec: Record<string, unknown>, width: number): View {
-  const runtime = parse(compileOnce(block.spec, spec), undefined, { ast: true });
+  const runtime = parse(compileOnce(block.spec, spec, width < NARROW), undefined, { ast: true });
   const view = new View(runtime, { renderer: "svg", expr: expressionInterpreter, hover: true });
   if (block.values.length > 0) view.data("table", structuredClone(block.values));
   return stretches(spec) ? view.width(Math.min(width, WIDEST)) : view;

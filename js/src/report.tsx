@@ -2,7 +2,7 @@ import { render } from "preact";
 import { useState } from "preact/hooks";
 import { App } from "./app";
 import { Blocks } from "./blocks";
-import type { Block, Control, Grid, Send, Specs } from "./types";
+import type { Block, Control, Grid, Section, Send, Specs } from "./types";
 
 /** One precomputed state. `next[row][block]` is the design that a click on that cell leads to, or why there is none. */
 interface Design {
@@ -10,6 +10,7 @@ interface Design {
   next: (number | string | null)[][];
   headline: Block[];
   tabs: Record<string, Block[]>;
+  sections: Section[];
 }
 
 interface Item {
@@ -18,13 +19,14 @@ interface Item {
   specs: Specs;
 }
 
+const NOT_REPORTED = "This is not the design that the author reported.";
 const NEEDS_PYTHON =
   "This design was not computed for the report, so it needs Python. " +
   "The Code tab has the call to start from.";
 
 function SavedExplorer({ item }: { item: Item }) {
   const [index, setIndex] = useState(0);
-  const { grid, next, headline, tabs } = item.designs[index] as Design;
+  const { grid, next, headline, tabs, sections } = item.designs[index] as Design;
   const names = Object.keys(tabs);
   const [tab, setTab] = useState(names[0] ?? "");
   const [message, setMessage] = useState("");
@@ -52,11 +54,18 @@ function SavedExplorer({ item }: { item: Item }) {
     })),
   };
   const open = names.includes(tab) ? tab : (names[0] ?? "");
-  const text = message || (index > 0 ? "This is not the design that the author reported." : "");
-  const notice: Block[] = text ? [{ type: "note", text, serious: message !== "" }] : [];
+  const notice = [message, index > 0 ? NOT_REPORTED : ""]
+    .filter(Boolean)
+    .map((text): Block => ({ type: "note", text, serious: text === message }));
+
+  function goBack() {
+    setIndex(0);
+    setMessage("");
+  }
+
   const page = {
     headline: [...notice, ...headline],
-    tabs: unfolded ? [] : names,
+    sections: unfolded ? [] : sections,
     tab: open,
     blocks: unfolded ? [] : (tabs[open] ?? []),
     specs: item.specs,
@@ -75,7 +84,7 @@ function SavedExplorer({ item }: { item: Item }) {
           <span class="sw-muted">Click a cell to try another assumption.</span>
         )}
         {index > 0 && (
-          <button type="button" onClick={() => setIndex(0)}>
+          <button type="button" onClick={goBack}>
             Back to the reported design
           </button>
         )}
@@ -97,5 +106,10 @@ export async function mountReport(encoded: string): Promise<void> {
   document.querySelectorAll("[data-sw-item]").forEach((place, index) => {
     place.replaceChildren();
     render(<SavedExplorer item={items[index] as Item} />, place);
+  });
+  addEventListener("beforeprint", () => {
+    for (const folded of document.querySelectorAll(".sw-stack > details")) {
+      folded.setAttribute("open", "");
+    }
   });
 }

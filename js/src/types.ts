@@ -95,9 +95,14 @@ export interface Status {
   redo: boolean;
 }
 
+export interface Section {
+  name: string;
+  tabs: string[];
+}
+
 export interface Page {
   headline: Block[];
-  tabs: string[];
+  sections: Section[];
   tab: string;
   blocks: Block[] | null;
   specs: Specs;

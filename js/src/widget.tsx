@@ -1,6 +1,7 @@
 import type { AnyModel } from "@anywidget/types";
 import { render } from "preact";
 import { App } from "./app";
+import { replaceStaticCopy } from "./still";
 import type { Command, Grid, Page, Send, Status } from "./types";
 
 const PATIENCE_MS = 3000;
@@ -88,7 +89,9 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
   }
 
   for (const name of TRAITS) model.on(`change:${name}`, schedule);
-  model.on("msg:custom", answered);
+  model.on("msg:custom", (message) =>
+    message.type === "still" ? replaceStaticCopy(model, message.data) : answered(),
+  );
   paint();
   // Containers and some hosts show a widget without telling Python, which has then not begun.
   // And a state saved in mid-fit may have no Python behind it; asking brings that to light.

@@ -72,6 +72,9 @@ class WholeChart:
     def __init__(self, chart: Any) -> None:
         with own_settings(themed=True):
             spec = chart.to_dict(validate=False)
+        # Neither a picture nor a view that is scaled to fit has a container to measure.
+        spec |= {"width": WIDTH} if spec.get("width") == "container" else {}
+        spec |= {"height": WIDTH // 2} if spec.get("height") == "container" else {}
         parts = [spec, *spec.get("vconcat", []), *spec.get("hconcat", [])]
         self.alt = " ".join(part.get("description", "") for part in parts).strip() or "A chart."
         # The front end leaves the size of a spec with `usermeta` alone.

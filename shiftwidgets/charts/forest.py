@@ -17,7 +17,9 @@ _FEW_LINES = 12
 
 def _template(axis: str, is_long: bool) -> Any:
     base = alt.Chart().encode(
-        y=alt.Y("label:N", title=None, sort=IN_ORDER).axis(labelLimit=300, labelPadding=12),
+        y=alt.Y("label:N", title=None, sort=IN_ORDER).axis(
+            labelLimit=260, labelPadding=12, labelExpr="stacked ? '' : datum.label"
+        ),
         color=alt.Color("role:N", legend=None).scale(
             domain=list(_COLOURS), range=list(_COLOURS.values())
         ),
@@ -41,11 +43,21 @@ def _template(axis: str, is_long: bool) -> Any:
             domain=list(_COLOURS), range=["square", "circle", "circle", "triangle"]
         ),
     )
-    remarks = base.mark_text(align="left", dx=12).encode(
-        x=alt.value("width"), text="remark:N", color=alt.value(MUTED)
+    remarks = (
+        base.transform_filter("!stacked")
+        .mark_text(align="left", dx=12)
+        .encode(x=alt.value("width"), text="remark:N", color=alt.value(MUTED))
     )
-    return alt.layer(guide, inner, bars, points, remarks).properties(
-        height=alt.Step(20 if is_long else 30)
+    above = [
+        base.transform_filter("stacked")
+        .mark_text(align="left", dy=rise, fontSize=size, limit=alt.ExprRef("width"))
+        .encode(x=alt.value(0), text=field, color=alt.value(colour))
+        for field, rise, size, colour in (("label:N", -28, 12, INK), ("remark:N", -14, 11, MUTED))
+    ]
+    return (
+        alt.layer(guide, inner, bars, points, remarks, *above)
+        .properties(height=alt.Step(20 if is_long else 30))
+        .add_params(alt.param(name="stacked", value=False))
     )
 
 

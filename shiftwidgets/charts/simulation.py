@@ -75,7 +75,7 @@ def distributions(result: SimulationResult) -> Figure:
     methods = list(draws.dropna(subset="estimate").groupby("method", sort=False))
     said = []
     for line, (method, own) in enumerate(methods):
-        figures = f"covers {own['covered'].sum():,} of {len(own):,}"
+        figures = f"covers {own['covered'].sum():,} of {own['ci_low'].count():,}"
         mean = own["estimate"].mean()
         said.append(f"{method}: mean {numbers.number(mean)}, {figures}")
         rows.append(
@@ -118,7 +118,7 @@ def coverage(result: SimulationResult, method: str | None = None) -> Figure:
     """One method's latest intervals, around the truth."""
     method = check_choice("method", method, methods_of(result), 0)
     draws = result.draws()
-    own = draws[draws["method"] == method]
+    own = draws[(draws["method"] == method) & draws["ci_low"].notna()]
     table = own[["estimate", "ci_low", "ci_high"]].assign(
         place=range(1, len(own) + 1),
         truth=result.truth,

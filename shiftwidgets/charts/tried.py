@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.errors import first_few
 from ..data.groups import OVERALL
 from ..data.notes import Topic
 from ..risk.result import RiskResult
@@ -37,6 +38,21 @@ def _sharing(shift: Shift, sources: list[str]) -> str:
     return "; ".join(parts) or "nothing shared"
 
 
+def _difference(shift: Shift, twin: Shift) -> str:
+    """What sets a grid apart from one whose sharing reads the same."""
+    ours, theirs = (
+        {name: block for block, names in each.blocks.items() for name in names}
+        for each in (shift, twin)
+    )
+    changes = [f"no {name}" for name in theirs if name not in ours]
+    changes += [f"{name} in {block}" for name, block in ours.items() if theirs.get(name) != block]
+    for block, names in shift.shared.items():
+        others = twin.shared.get(block, ())
+        changes += [f"with {name}" for name in names if name not in others]
+        changes += [f"not {name}" for name in others if name not in names]
+    return first_few(changes, 3) or " before ".join(shift.blocks)
+
+
 class Tried:
     """The figures of each grid, in the order first seen. `count` includes those dropped since."""
 
@@ -61,7 +77,13 @@ class Tried:
             if known is not None and (name == "custom" or name == known.shift.name):
                 label = known.label
             elif name == "custom":
-                label = f"{self.count}. {_sharing(shift, sources)}"
+                label = _sharing(shift, sources)
+                alike = (
+                    e.shift for e in self.entries.values() if _sharing(e.shift, sources) == label
+                )
+                if (twin := next(alike, None)) is not None:
+                    label = f"{_difference(shift, twin)}; {label}"
+                label = f"{self.count}. {label}"
             if any(e.label == label for other, e in self.entries.items() if other != key):
                 label = f"{self.count}. {label}"
             kinds = {note.kind for note in result.notes if note.shift == name}

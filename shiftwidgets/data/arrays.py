@@ -27,9 +27,11 @@ def combined(parts: Sequence[IntArray]) -> tuple[IntArray, int]:
         key *= levels
         key += codes
         size *= levels
-    if size > 4 * len(key):
+    if size > 8 * len(key):
         numbered, seen = pd.factorize(key)
         return numbered, len(seen)
     is_seen = np.zeros(size, dtype=bool)
     is_seen[key] = True
-    return (np.cumsum(is_seen) - 1)[key], int(is_seen.sum())
+    seen, code_of = np.flatnonzero(is_seen), np.empty(size, dtype=np.intp)
+    code_of[seen] = np.arange(len(seen))
+    return code_of[key], len(seen)

@@ -49,7 +49,7 @@ class Column:
 
     @classmethod
     def of_labels(cls, labels: Labels) -> "Column":
-        codes = np.where(labels.codes < 0, np.nan, labels.codes)
+        codes = np.append(np.arange(len(labels.names)), np.nan).take(labels.codes)
         return cls(labels.column, codes, labels.names, labels.notes)
 
     @cached_property

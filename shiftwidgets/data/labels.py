@@ -77,9 +77,12 @@ def read_labels(
     is_category = isinstance(series.dtype, pd.CategoricalDtype)
     if by_case or is_category:
         spelled = keys_by_case(values, spelled)
-    counts = np.bincount(raw_codes + 1, minlength=len(values) + 1)[1:]
+    commonest = np.arange(len(values))
+    if len(set(spelled)) < len(spelled):
+        counts = np.bincount(raw_codes + 1, minlength=len(values) + 1)[1:]
+        commonest = np.argsort(-counts, kind="stable")
     variants: dict[str, list[object]] = {}
-    for at in np.argsort(-counts, kind="stable").tolist():
+    for at in commonest.tolist():
         if spelled[at] not in MISSING_WORDS:
             variants.setdefault(spelled[at], []).append(values[at])
     if most is not None and len(variants) > most:
@@ -90,7 +93,9 @@ def read_labels(
     if is_category and series.cat.ordered:
         keys = tuple(sorted(keys, key=lambda key: series.cat.categories.get_loc(variants[key][0])))
     position = {key: at for at, key in enumerate(keys)}
-    codes = np.array([*(position.get(key, -1) for key in spelled), -1], dtype=np.int32)[raw_codes]
+    codes = np.array([*(position.get(key, -1) for key in spelled), -1], dtype=np.int32).take(
+        raw_codes
+    )
     names = tuple(_display(variants[key][0]) for key in keys)
     merged = [" and ".join(f'"{v}"' for v in same) for same in variants.values() if len(same) > 1]
     text = (

@@ -1,7 +1,7 @@
 """Built-in data, which need no network."""
 
 from .cohort import cohort, cohort_shift, cohort_truth
-from .insurance import demo, health_insurance
+from .insurance import demo, health_insurance, insurance_targets
 from .surgery import recurrence
 from .voters import electorate, poll
 
@@ -12,6 +12,7 @@ __all__ = [
     "demo",
     "electorate",
     "health_insurance",
+    "insurance_targets",
     "poll",
     "recurrence",
 ]

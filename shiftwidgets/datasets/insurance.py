@@ -49,3 +49,30 @@ def demo(n_target: int = 100, random_state: int = 0) -> tuple[pd.DataFrame, dict
         "shift": "covariate",
     }
     return data.drop(index=dropped).reset_index(drop=True), arguments
+
+
+def insurance_targets() -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The source and targets of `%shift adapt`.
+
+    Half of the insurance survey is the source. Three targets are drawn from the other half, each
+    favouring some kinds of people, so the outcome given the features is the same in all.
+
+    Examples
+    --------
+    >>> list(insurance_targets()[1])
+    ['younger', 'graduates', 'self-employed']
+    """
+    people = health_insurance()
+    source = people.sample(frac=0.5, random_state=0)
+    rest = people.drop(index=source.index)
+    chances = {
+        "younger": np.exp(-rest.age / 9),
+        "graduates": np.where(rest.education.isin(["bachelor", "master", "phd"]), 12, 1),
+        "self-employed": np.where(rest.selfemp == "yes", 12, 1),
+    }
+    rng = np.random.default_rng(0)
+    targets = {
+        name: rest.iloc[rng.choice(len(rest), 1000, replace=False, p=chance / chance.sum())]
+        for name, chance in chances.items()
+    }
+    return source, targets

@@ -61,6 +61,7 @@ class RiskEstimates(Result):
         self.is_event = outcome is not None and outcome.kind == "binary"
         self.classes = list(outcome.classes) if outcome and outcome.kind == "multiclass" else []
         self.horizon = study.question.follow_up and study.question.follow_up.horizon
+        self.design = study.design
         self.groups = [group.name for group in study.question.groups]
         self._fewest_rows = 0
         self.notes = study.notes(grids)

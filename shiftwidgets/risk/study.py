@@ -112,6 +112,12 @@ class Study:
         self._analyses = Cache()
         self._names_sites: dict[Hashable, bool] = {}
 
+    @property
+    def design(self) -> dict[str, str]:
+        """The arguments that say how the rows were sampled and followed, as text."""
+        roles = ("weights", "cluster", "strata", "fpc", "replicates", "time", "label_probability")
+        return {k: str(given) for k in roles if (given := self._arguments.get(k)) is not None}
+
     def grid(self, shift: Shift | str) -> Grid:
         """What the grid looks like on this table. It need not be one that can be estimated."""
         return Grid(self.question, resolve(self.question, shift))

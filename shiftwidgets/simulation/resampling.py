@@ -21,7 +21,7 @@ from .experiment import POPULATION, TARGET, RiskExperiment
 
 PROPENSITIES = ("linear", "interaction", "tree")
 _MIN_ROWS = 100
-_KEYWORDS = (
+KEYWORDS = (
     "outcome",
     "features",
     "model",
@@ -52,8 +52,8 @@ class Universe:
     """The labelled rows of a table. `truth` is the metric on all of them."""
 
     def __init__(self, data: Any, **arguments: Any) -> None:
-        if unused := [name for name in arguments if name not in _KEYWORDS]:
-            raise InputError(f"simulate can use {listing(_KEYWORDS)}, but not {listing(unused)}.")
+        if unused := [name for name in arguments if name not in KEYWORDS]:
+            raise InputError(f"simulate can use {listing(KEYWORDS)}, but not {listing(unused)}.")
         if len(as_list(arguments.get("loss"))) > 1:
             raise InputError("simulate takes one loss at a time.")
         models = name_models(arguments.get("model"), arguments.get("loss") == "miscoverage")

@@ -41,6 +41,7 @@ class SimulationResult(Result):
     def table(self) -> pd.DataFrame:
         """A row for each method. A column ending in `_se` is a Monte Carlo standard error.
 
+        `coverage` is of the `intervals`, since a draw may give none, as with no event for an AUC.
         `gain` is one minus the ratio of the method's variance to target-only's, and
         `predicted_gain` is what the efficiency bound gives with the true nuisance functions.
         """
@@ -61,9 +62,11 @@ class SimulationResult(Result):
     def _summarise(self, draws: pd.DataFrame) -> dict[str, float]:
         error = draws["error"].dropna()
         rejects = draws["p_value"].dropna() < 1 - self.level
+        covered = draws["covered"][draws["ci_low"].notna()]
         rmse = math.sqrt((error**2).mean())
         return {
             "replicates": len(draws),
+            "intervals": len(covered),
             "truth": self.truth,
             "bias": error.mean(),
             "bias_se": error.sem(),
@@ -72,8 +75,8 @@ class SimulationResult(Result):
             "rmse_se": (error**2).sem() / (2 * rmse) if rmse else 0.0,
             "mae": error.abs().mean(),
             "mae_se": error.abs().sem(),
-            "coverage": draws["covered"].mean(),
-            "coverage_se": draws["covered"].sem(),
+            "coverage": covered.mean(),
+            "coverage_se": covered.sem(),
             "width": (draws["ci_high"] - draws["ci_low"]).mean(),
             "rejection": rejects.mean(),
             "rejection_se": rejects.sem(),

@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -232,7 +233,17 @@ class Notebook:
         self.page.evaluate(f"async () => {{ await {PANEL}.sessionContext.shutdown() }}")
 
 
+def tab_names(widget):
+    sections = widget.locator(".sw-tabs [role=tab]").all()
+    return [x for s in sections for x in (s.get_attribute("title") or s.inner_text()).split(", ")]
+
+
 def open_tab(widget, name):
+    expect(widget.get_by_role("tab").first).to_be_visible()
+    if not widget.get_by_role("tab", name=name, exact=True).count():
+        holds = re.compile(rf"\b{name}\b")
+        tab = widget.get_by_role("tab")
+        tab.and_(widget.get_by_title(holds)).or_(tab.get_by_text(name, exact=True)).first.click()
     widget.get_by_role("tab", name=name, exact=True).click()
     panel = widget.get_by_role("tabpanel", name=name, exact=True)
     expect(panel).to_be_visible()

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from .harness import tab_names
 from .scenes import COHORT, serious_axe_findings
 
 EXPLORERS = {
@@ -23,7 +24,7 @@ def theme(request, shared_notebook):
 def test_no_serious_axe_finding_on_any_tab(theme, notebook, explorer):
     widget = notebook.run(EXPLORERS[explorer])
     widget.get_by_role("button", name="Options").click()
-    for name in widget.get_by_role("tab").all_inner_texts():
+    for name in tab_names(widget):
         panel = notebook.open_tab(name)
         for chart in panel.get_by_role("img").all():
             assert len(chart.get_attribute("aria-label")) > 20
@@ -47,7 +48,7 @@ def test_the_tab_key_reaches_every_part(notebook):
     assert {"SELECT", "BUTTON", "gridcell", "tab", "tabpanel"} <= set(reached)
     assert reached.count("gridcell") == reached.count("tab") == 1
     widget.get_by_role("tab").first.press("ArrowRight")
-    expect(widget.get_by_role("tabpanel", name="Test")).to_contain_text("p-value")
+    expect(widget.get_by_role("tabpanel", name="Calibration")).to_be_visible()
     widget.get_by_role("button", name="Block lab").press("Enter")
     assert not serious_axe_findings(notebook.page, ".sw")
     keyboard.press("Escape")

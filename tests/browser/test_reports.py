@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import shiftwidgets as sw
 
-from .harness import open_tab
+from .harness import open_tab, tab_names
 from .scenes import cell, serious_axe_findings, shown_estimate
 
 ARGUMENTS = {"population": "site", "target": "peri-urban", "outcome": "hiv", "model": "score"}
@@ -60,7 +60,7 @@ def test_tabs_tooltips_and_the_sensitivity_slider_work(page, report):
     with page.expect_download() as download:
         widget.get_by_role("button", name="as PNG").click()
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
-    for name in widget.get_by_role("tab").all_inner_texts():
+    for name in tab_names(widget):
         expect(open_tab(widget, name)).not_to_contain_text("needs Python")
     panel = open_tab(widget, "Sensitivity")
     expect(panel).to_contain_text("stands")

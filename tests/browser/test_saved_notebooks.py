@@ -93,3 +93,16 @@ def test_ten_widgets_run_three_times_stay_under_3_mb(page, server):
         assert saved["metadata"]["widgets"], "the size is to include the saved widget state"
         print(f"notebook size: {notebook.path.stat().st_size:,} bytes")
         assert notebook.path.stat().st_size < 3_000_000
+
+
+def test_what_is_saved_after_a_reload_is_what_is_on_screen(page, server):
+    with server.notebook(page) as notebook:
+        notebook.run(COHORT)
+        notebook.command("docmanager:save")
+        page.reload()
+        expect(current_row(notebook.widget)).to_contain_text("three blocks")
+        cell(notebook.widget, "urban", "outcome").click()
+        expect(page.locator("[class^=sw-still]")).to_contain_text("outcome: rural")
+        notebook.command("docmanager:save")
+        still = json.loads(notebook.path.read_text())["cells"][0]["outputs"][-1]
+        assert "outcome: rural" in "".join(still["data"]["text/html"])

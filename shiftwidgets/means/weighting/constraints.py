@@ -64,14 +64,16 @@ def of_margin(margin: Margin, columns: Sequence[Column], frame: pd.DataFrame) ->
             )
         return Constraint(names, goal, columns[0].values)
     parts = [_coded(c, x) for c, x in zip(columns, zip(*margin.levels, strict=True), strict=True)]
-    stacked = [np.append(theirs, ours) + 2 for ours, theirs in parts]
-    cells, count = combined(stacked) if parts[1:] else (stacked[0], stacked[0].max() + 1)
-    listed, level = np.unique(cells[: len(goal)], return_inverse=True)
-    level_of = np.full(count, _UNLISTED)
-    level_of[listed] = np.arange(len(listed))
-    codes, labels = level_of[cells[len(goal) :]], margin.labels
-    for ours, _ in parts:
-        codes[ours == GAP] = GAP
+    (of_rows, of_labels), count = parts[0], len(goal) + 1
+    if parts[1:]:
+        cells, count = combined([np.append(theirs, ours) + 2 for ours, theirs in parts])
+        of_labels, of_rows = np.split(cells, [len(goal)])
+        of_rows[np.logical_or.reduce([ours == GAP for ours, _ in parts])] = GAP
+    listed, level = np.unique(of_labels, return_inverse=True)
+    # The two negative codes count from the end, and stay as they are.
+    level_of = np.full(count + 2, _UNLISTED)
+    level_of[listed], level_of[GAP] = np.arange(len(listed)), GAP
+    codes, labels = level_of.take(of_rows), margin.labels
     constraint = Constraint(
         names,
         np.bincount(level, goal).astype(float),

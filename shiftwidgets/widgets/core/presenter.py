@@ -12,6 +12,24 @@ from .blocks import Block, Details, Tab, Tabs, Text
 from .controls import Control
 
 _MOST_WARNINGS, _MOST_FOLDED = 4, 50
+_FEW_TABS = 6
+_SECTIONS = {
+    "Results": ("Estimates", "Groups", "Models"),
+    "The model": ("Calibration", "Decisions", "Sets"),
+    "The assumption": ("Test", "Sites", "Backtest", "Cells", "Sensitivity"),
+    "The fit": ("Overlap", "Folds"),
+}
+
+
+def sections_of(tabs: Sequence[str]) -> list[dict[str, Any]]:
+    """Many tabs, grouped by the reader's question. One that is alone keeps its own name."""
+    homes = {tab: name for name, own in _SECTIONS.items() for tab in own}
+    found: dict[str, list[str]] = {name: [] for name in _SECTIONS}
+    for tab in tabs:
+        found.setdefault(homes.get(tab, tab), []).append(tab)
+    if len(tabs) <= _FEW_TABS:
+        found = {tab: [tab] for tab in tabs}
+    return [{"name": k if own[1:] else own[0], "tabs": own} for k, own in found.items() if own]
 
 
 def plain_headline(result: Result) -> list[Block]:

@@ -29,7 +29,8 @@ class Runtime(anywidget.AnyWidget):
 
 
 def page(blocks: list[Any] | None, specs: dict[str, Any], **parts: Any) -> dict[str, Any]:
-    return {"headline": [], "tabs": [], "tab": "", "blocks": blocks, "specs": specs, **parts}
+    empty = {"headline": [], "tabs": [], "sections": [], "tab": ""}
+    return {**empty, "blocks": blocks, "specs": specs, **parts}
 
 
 class View(anywidget.AnyWidget):
@@ -60,6 +61,8 @@ class View(anywidget.AnyWidget):
         name = self._fallback_class
         data = {"text/html": f'<div class="{name}">{html}</div>', "text/plain": text}
         display.display(data, raw=True, display_id=name, update=update)
+        if update:
+            self.send({"type": "still", "data": data})
 
     def close(self) -> None:
         """Remove the widget from the page."""

@@ -4,11 +4,12 @@ import threading
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...data.errors import InputError
 from ..core import static_copy
 from ..core.blocks import Block, Choices, Tab, Text
+from ..core.controls import Control, same
 from ..core.presenter import Item, SavedView, build_tab
 from ..pages.report import save_report
 from ..tabs.presenters import presenter_of
@@ -18,6 +19,16 @@ from .state import ExplorerState, FinishedFit, describe
 # The static copy is redrawn only once the user pauses, so that it never delays a click.
 _STATIC_DELAY_SECONDS = 1.0
 _FITS_AHEAD = 4
+_PICKS_KEPT = 20
+
+
+class _Picks(NamedTuple):
+    """The settings and label before some picks of one control, and the settings that they gave."""
+
+    name: str
+    before: Settings
+    label: Any
+    reached: list[Settings]
 
 
 class Explorer(ExplorerState):
@@ -25,6 +36,7 @@ class Explorer(ExplorerState):
 
     def __init__(self, settings: Settings) -> None:
         self._started = False
+        self._picks: _Picks | None = None
         self._has_static_copy = False
         self._static_timer: threading.Timer | None = None
         super().__init__(settings)
@@ -60,7 +72,7 @@ class Explorer(ExplorerState):
             self._runner.cancel()
             self._cancel_static()
             self._fits.clear()
-            self._shown = self._error = None
+            self._shown = self._error = self._picks = self._unusable = None
             self._history.forget()
             self._release()
             self.on_msg(self._receive, remove=True)
@@ -145,10 +157,23 @@ class Explorer(ExplorerState):
                 for fit in self._fits:
                     fit.opened.pop(self._tab, None)
                 return self._reopen_tab()
-        settings = self._history.present
-        for control in self._controls_for(settings):
+        for control in self._controls_for(self._history.present):
             if control.name == name:
-                return self._change(self._revise(settings, name, control.decode(label)))
+                return self._pick(control, label)
+
+    def _pick(self, control: Control, label: Any) -> None:
+        """Picks in a row of one control all start from before the first, so none leaves a trace."""
+        value, run = control.decode(label), self._picks
+        if (
+            run is None
+            or run.name != control.name
+            or not any(same(self._history.present, each) for each in run.reached)
+        ):
+            run = _Picks(control.name, self._history.present, control.json()["value"], [])
+        is_back = {*label} == {*run.label} if isinstance(label, list) else label == run.label
+        settings = run.before if is_back else self._revise(run.before, control.name, value)
+        self._picks = run._replace(reached=[*run.reached[-_PICKS_KEPT:], settings])
+        self._change(settings)
 
     def _reopen_tab(self) -> None:
         if not self._fitting:

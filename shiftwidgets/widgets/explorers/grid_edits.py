@@ -73,12 +73,10 @@ def _renamed(shift: Shift, old: str, new: str) -> Shift:
 
 
 def _without(grid: Grid, name: str) -> Shift:
-    """Its columns join a neighbour, and if possible not the outcome's block."""
+    """Its columns go to Unused; in a neighbour, they could be shared without being asked."""
     names = list(grid.shift.blocks)
-    at = names.index(name)
-    neighbours = [grid.blocks[i] for i in (at - 1, at + 1) if 0 <= i < len(names)]
-    if not neighbours:
+    if len(names) == 1:
         raise ShiftError("A grid needs at least one block.")
-    heir = min(neighbours, key=lambda block: block.holds_outcome)
-    shift = moved(grid.shift, grid.shift.blocks[name], heir.name)
-    return _arranged(shift, [other for other in names if other != name])
+    if grid.blocks[names.index(name)].holds_outcome:
+        raise ShiftError(f'Move the outcome to another block before you remove "{name}".')
+    return _arranged(grid.shift, [other for other in names if other != name])

@@ -35,10 +35,16 @@ class History:
             self._steps = [*self._steps[: self._at + 1 - goes_on], settings][-_MOST_STEPS:]
             self._at, self._gesture = len(self._steps) - 1, (gesture, id(settings))
 
-    def return_to(self, settings: Settings, forget_present: bool) -> None:
-        """Go back to settings that worked. Redo offers the present ones, unless forgotten."""
-        if forget_present:
-            del self._steps[self._at]
+    @property
+    def previous(self) -> Settings | None:
+        return self._steps[self._at - 1] if self._at else None
+
+    def drop_present(self) -> None:
+        del self._steps[self._at]
+        self._at -= 1
+
+    def return_to(self, settings: Settings) -> None:
+        """Go back to settings that worked. Redo offers the present ones."""
         places = [at for at, step in enumerate(self._steps) if same(step, settings)]
         if places:
             self._at = min(places, key=lambda at: (at >= self._at, abs(at - self._at)))

@@ -6,7 +6,6 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
@@ -15,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 from ...crossfit.quantiles import Quantile
 from ...data.groups import group_columns
 from ...data.table import as_frame, as_list, find_columns
-from ...datasets import health_insurance
+from ...datasets import insurance_targets
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
 from ...means.api import estimate_mean
@@ -97,6 +96,7 @@ class AdaptExplorer(Explorer):
         bound.apply_defaults()
         settings = {name: bound.arguments[name] for name in list(bound.arguments)[2:]}
         self._given = {"source": source, "targets": targets}
+        self._names: dict[str, snippets.Expression] = {}
         self._source = frame = as_frame(source, "source")
         self._targets: dict[Any, Any] = {
             name: each if isinstance(each, Margins | Counts) else as_frame(each, f'Target "{name}"')
@@ -285,7 +285,7 @@ class AdaptExplorer(Explorer):
             for x in chosen
             if x in settings["margins"] and chosen[x] != self._targets[x]
         }
-        known_as, targets = snippets.variable_name(given), given
+        known_as, targets = self._names.get("targets") or snippets.variable_name(given), given
         if not isinstance(given, Mapping):
             targets = next(iter(edited.values()), given)
         elif edited or not known_as or list(chosen) != list(given):
@@ -295,8 +295,17 @@ class AdaptExplorer(Explorer):
             } | edited
         else:
             targets = known_as
-        tables = {"source": self._given["source"], "targets": targets}
-        return snippets.call(estimate_mean, tables, self._arguments(settings))
+        tables = {"source": self._names.get("source", self._given["source"]), "targets": targets}
+        preamble = "source, targets = sw.datasets.insurance_targets()" if self._names else ""
+        return snippets.call(estimate_mean, tables, self._arguments(settings), preamble)
+
+    @classmethod
+    def demo(cls, **arguments: Any) -> "AdaptExplorer":
+        """The explorer of `%shift adapt`; `arguments` replace its own."""
+        source, targets, own = demo_arguments()
+        explorer = cls(source, targets, **own | arguments)
+        explorer._names = {name: snippets.Expression(name) for name in ("source", "targets")}
+        return explorer
 
     def _release(self) -> None:
         self._studies.clear()
@@ -305,24 +314,8 @@ class AdaptExplorer(Explorer):
 
 
 def demo_arguments() -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    """The source, targets and keywords of `%shift adapt` with no tables.
-
-    Half of the insurance survey is the source. Three targets are drawn from the other half, each
-    favouring some kinds of people, so the outcome given the features is the same in all.
-    """
-    people = health_insurance()
-    source = people.sample(frac=0.5, random_state=0)
-    rest = people.drop(index=source.index)
-    chances = {
-        "younger": np.exp(-rest.age / 9),
-        "graduates": np.where(rest.education.isin(["bachelor", "master", "phd"]), 12, 1),
-        "self-employed": np.where(rest.selfemp == "yes", 12, 1),
-    }
-    rng = np.random.default_rng(0)
-    targets = {
-        name: rest.iloc[rng.choice(len(rest), 1000, replace=False, p=chance / chance.sum())]
-        for name, chance in chances.items()
-    }
+    """The source, targets and keywords of `%shift adapt` with no tables."""
+    source, targets = insurance_targets()
     keywords = {
         "outcome": "insurance",
         "features": [name for name in source if name != "insurance"],

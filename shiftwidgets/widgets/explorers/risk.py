@@ -34,10 +34,6 @@ from .risk_pickers import RiskPickers
 from .state import FinishedFit
 
 
-def _question(settings: Settings) -> Settings:
-    return {name: value for name, value in settings.items() if name not in ("shift", "beside")}
-
-
 def _grids(shift: Any) -> Settings:
     *beside, last = as_list(shift) or [TARGET_ONLY]
     return {"shift": last, "beside": beside}
@@ -120,15 +116,15 @@ class RiskExplorer(Explorer):
         return self._prompt(settings) is None and not self._pickers.is_several(settings)
 
     def _built_study(self, settings: Settings) -> Study | None:
-        question = _question(settings)
+        question = self._pickers.question(settings)
         # A snapshot, since the background may be adding one.
         studies = filter(None, (reference() for reference in self._studies.keyrefs()))
         return next((study for study in studies if same(self._studies[study][0], question)), None)
 
     def _study(self, settings: Settings) -> Study:
         if (study := self._built_study(settings)) is None:
-            study = Study(self._data, **_question(settings), cache=self._cache)
-            self._studies[study] = _question(settings), Tried()
+            study = Study(self._data, **self._pickers.question(settings), cache=self._cache)
+            self._studies[study] = self._pickers.question(settings), Tried()
         self._latest = study
         return study
 
@@ -164,7 +160,7 @@ class RiskExplorer(Explorer):
         study = self._study(settings)
         shift = edited(study.grid(settings["shift"]), command)
         named = _best_named(study, shift, self._studies[study][1])
-        return {**settings, "shift": named}
+        return {**settings, "shift": named, **self._pickers.trained_on(settings, study, shift)}
 
     def _command_leading_to(self, fit: FinishedFit) -> dict[str, Any] | None:
         present = self._history.present
@@ -187,7 +183,9 @@ class RiskExplorer(Explorer):
     def _fit(self, settings: Settings, report: Reporter) -> RiskResult | SitesResult:
         shifts = [*settings["beside"], settings["shift"]]
         if not self._has_grid(settings):
-            return SitesResult(self._pickers.frame, shifts, _question(settings), report)
+            return SitesResult(
+                self._pickers.frame, shifts, self._pickers.question(settings), report
+            )
         is_new = self._built_study(settings) is None
         study = self._study(settings)
         if is_new:
@@ -225,7 +223,10 @@ class RiskExplorer(Explorer):
 
     def _code(self, settings: Settings) -> str:
         shifts = [*settings["beside"], settings["shift"]]
-        keywords = {**_question(settings), "shift": shifts if shifts[1:] else shifts[0]}
+        keywords = {
+            **self._pickers.question(settings),
+            "shift": shifts if shifts[1:] else shifts[0],
+        }
         if self._has_grid(settings):
             study = self._study(settings)
             keywords |= {"features": study.question.features, "random_state": study.seed}

@@ -1,6 +1,7 @@
 """The risk explorer's pickers: what each offers, and what else a pick must change."""
 
 from collections.abc import Container, Hashable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from numbers import Real
@@ -11,15 +12,17 @@ import pandas as pd
 
 from ...crossfit.quantiles import quantile
 from ...data.columns import read_numbers
+from ...data.errors import InputError
+from ...data.features import choose_features
 from ...data.groups import columns_in, group_columns
 from ...data.labels import MAX_POPULATIONS, read_labels
 from ...data.suggest import names_populations
-from ...data.table import as_list, find_column, find_columns
+from ...data.table import as_list, column_if_present, find_column, find_columns
 from ...risk.api import features_in
 from ...risk.each_site import EACH, is_several
 from ...risk.metrics.catalogue import THRESHOLDED
 from ...risk.metrics.regression import Regression, regression
-from ...risk.models import name_models, name_of
+from ...risk.models import name_models, name_of, needs_training
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift
 from ...risk.study import Study
 from ..core.controls import Control, Multi, Number, Select, Slider, same
@@ -38,7 +41,9 @@ from .pickers import (
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
 _ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
+_EXCLUSIVE = ("population", "outcome", "weights", "time", "label_probability")
 _CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
+_ROWS_FOR_PREVIEW = 20_000
 _STOPS = [stop / 100 for stop in (1, 2, *range(5, 100, 5))]
 _LOSSES: dict[str, list[Any]] = {
     "binary": [
@@ -105,11 +110,14 @@ def _one_or_list(values: list[Any]) -> Any:
 class RiskPickers(TableChoices):
     """`settings` are the keywords of `estimate_risk`; "shift" is the grid, "beside" the others."""
 
-    def __init__(self, frame: pd.DataFrame, given: Settings) -> None:
+    def __init__(self, frame: pd.DataFrame, given: Settings, trains: bool = True) -> None:
         super().__init__(frame)
+        self._trains = trains
         self._given_models = _models(given)
         self._given_losses = as_list(given["loss"])
         self._given_shifts = [*given["beside"], given["shift"]]
+        self._given_cluster = column_if_present(frame, given["cluster"])
+        self._given_features = [column_if_present(frame, x) for x in as_list(given["features"])]
 
     def complete(self, given: Settings, named: Container[str]) -> Settings:
         """Spell columns as the table does, and suggest a population and an outcome column.
@@ -147,6 +155,47 @@ class RiskPickers(TableChoices):
             others = [settings["outcome"], settings["loss_column"]]
             settings["features"] = features_in(shifts, self.frame, others)
         return settings
+
+    def question(self, settings: Settings) -> Settings:
+        """The keywords but the grids. A feature or subgroup rests while it has another role."""
+        asked = {name: value for name, value in settings.items() if name not in ("shift", "beside")}
+        taken = {settings[role] for role in _EXCLUSIVE}
+        if settings["by"] is not None:
+            asked["by"] = [x for x in settings["by"] if not taken & {*columns_in(x)}] or None
+        if settings["features"] is not None:
+            taken |= {settings["cluster"]} - {self._given_cluster}
+            asked["features"] = [name for name in settings["features"] if name not in taken]
+        return asked
+
+    def _features(self, settings: Settings, study: Study | None) -> list[Hashable] | None:
+        if study is not None:
+            return study.question.features
+        is_on_its_way = self.prompt(settings) is None
+        return (
+            self.question(settings)["features"] if is_on_its_way else self.likely_features(settings)
+        )
+
+    def likely_features(self, settings: Settings) -> list[Hashable] | None:
+        """Those named, or else the default, as far as it can be told without a study."""
+        if settings["features"] is not None:
+            return self.question(settings)["features"]
+        taken = [*(settings[role] for role in _ROLES), *_models(settings)]
+        head = self.frame.head(_ROWS_FOR_PREVIEW)
+        outcome = TableChoices(head).outcome(settings)
+        with suppress(InputError):
+            return choose_features(head, None, dict.fromkeys(taken, "taken"), [outcome]).names
+        return None
+
+    def trained_on(self, settings: Settings, study: Study, shift: Shift) -> Settings:
+        """A new model is trained on the columns of the grid, and on no others."""
+        question = study.question
+        if not any(map(needs_training, _models(settings).values())):
+            return {}
+        placed = {*features_in([shift], self.frame, list(question.roles))}
+        if placed - {*question.joined} == {*question.features} - {*question.joined}:
+            return {}
+        order = dict.fromkeys([*self._given_features, *self.frame])
+        return {"features": [name for name in order if name in placed]}
 
     def is_several(self, settings: Settings) -> bool:
         if settings["population"] is None:
@@ -189,7 +238,8 @@ class RiskPickers(TableChoices):
     def _model_options(self, settings: Settings) -> dict[str, Any]:
         roles = [settings[role] for role in _ROLES]
         columns = {str(name): name for name in self.numeric if name not in roles}
-        return self._given_models | _trainable(self._read_as(settings) != "continuous") | columns
+        new = _trainable(self._read_as(settings) != "continuous") if self._trains else {}
+        return self._given_models | new | columns
 
     def controls(self, settings: Settings, study: Study | None) -> list[Control]:
         """`study`, once it is built, tells which features and loss the defaults came to."""
@@ -199,7 +249,7 @@ class RiskPickers(TableChoices):
 
         population, outcome, shift = settings["population"], settings["outcome"], settings["shift"]
         free = [name for name in self.frame if name not in (population, outcome)]
-        features = study.question.features if study else settings["features"]
+        features = self._features(settings, study)
         grids = [*self._given_shifts, shift]
         preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
         populations = {str(name): name for name in self.categories} | {"(only one)": None}
@@ -226,8 +276,15 @@ class RiskPickers(TableChoices):
         controls += [
             select("shift", "Preset", preset, help="A ready-made grid"),
             replace(spread_picker(settings), secondary=False),
-            Multi("features", "Features", free, features, secondary=True, help="What presets use"),
-            *group_pickers(settings, groups),
+            Multi(
+                "features",
+                "Features",
+                free,
+                features,
+                secondary=True,
+                help="What presets and new models use",
+            ),
+            *group_pickers(self.question(settings), groups),
             Multi("regressors", "Regress on", free, _regressors(settings), secondary=True),
             column_picker(settings, "label_probability", "Chance of a label", numeric),
             column_picker(settings, "weights", "Weights", numeric),
@@ -290,7 +347,7 @@ class RiskPickers(TableChoices):
             changes = {"threshold": _one_or_list(list(dict.fromkeys(new)))}
             changes["loss"] = _one_or_list(self._losses(settings, study))
         else:
-            changes = regrouped(settings, name, value) or {name: value}
+            changes = regrouped(self.question(settings), name, value) or {name: value}
         if name == "time":
             changes |= self._with_time(value)
         if name == "population" and value is None:
@@ -326,19 +383,16 @@ class RiskPickers(TableChoices):
             changes["loss"] = None
         columns = [self.frame[model] for model in new if any(model is c for c in self.numeric)]
         scores = (read_numbers(column, "model") for column in columns)
-        if self._read_as(settings) == "binary" and any(((s < 0) | (s > 1)).any() for s in scores):
+        is_open = (
+            changes.get("loss", settings["loss"]) is None and self._read_as(settings) == "binary"
+        )
+        if is_open and any(((s < 0) | (s > 1)).any() for s in scores):
             # A score that is no probability can still be judged by its ranking.
             changes["loss"] = "auc"
         return changes
 
     def _with_role(self, settings: Settings, role: str, column: Hashable) -> Settings:
         changes: Settings = {}
-        if role in ("population", "outcome", "weights", "time", "label_probability"):
-            for name in ("features", "by"):
-                if settings[name] is not None:
-                    changes[name] = [
-                        other for other in settings[name] if column not in columns_in(other)
-                    ]
         shift = settings["shift"]
         if role == "population":
             changes |= {"target": None, "beside": []}
@@ -356,6 +410,6 @@ class RiskPickers(TableChoices):
                     (b for b, own in shift.blocks.items() if old in own), [*shift.blocks][-1]
                 )
                 changes["shift"] = moved(moved(shift, [column], home), [old], None)
-        elif role in ("weights", "time", "label_probability") and isinstance(shift, Shift):
+        elif role in (*_EXCLUSIVE, "cluster") and isinstance(shift, Shift):
             changes["shift"] = moved(shift, [column], None)
         return changes

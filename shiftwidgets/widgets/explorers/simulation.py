@@ -1,11 +1,14 @@
 """The simulation explorer."""
 
 from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
+from ...data.errors import InputError, listing
 from ...risk.shift import PRESETS
 from ...runtime.progress import Progress
 from ...simulation.api import SCENARIOS, defaults_of, simulate
+from ...simulation.resampling import KEYWORDS
 from ...simulation.result import ReplicatesDone, SimulationResult
 from ..core.blocks import Block, Tab
 from ..core.controls import Control, Multi, Select, Slider
@@ -13,6 +16,7 @@ from ..tabs import simulation as simulation_tabs
 from . import snippets
 from .explorer import Explorer
 from .history import Settings
+from .own_table import OwnTable
 from .pickers import level_and_seed
 from .reporter import Reporter
 
@@ -26,6 +30,7 @@ _SLIDERS: dict[str, tuple[str, Sequence[float], str]] = {
     "intensity": ("Shift intensity", [step / 4 for step in range(9)], "How far the source drifts"),
     "replicates": ("Replicates", (5, 10, 20, 50, 100, 200, 500, 1000, 2000), ""),
 }
+_OF_A_MODEL = ("model", "loss", "threshold")
 _SHORT_RUN = 200
 _SIZES = ("n_target", "n_source", "replicates")
 
@@ -38,7 +43,8 @@ class SimulationExplorer(Explorer):
     scenario : str, optional
         One of the scenarios of `simulate`.
     **arguments
-        The other arguments of `simulate`, all optional. The sliders start from them.
+        The other arguments of `simulate`, all optional. The sliders start from them. With
+        `data`, the outcome, features, model and loss can be picked in the widget.
 
     Examples
     --------
@@ -52,18 +58,30 @@ class SimulationExplorer(Explorer):
         self._data, self._listener = given.pop("data", None), given.pop("progress", None)
         scenario = scenario or ("covariate_B" if self._data is None else "covariate")
         shared = {"scenario": scenario, "level": 0.95, "random_state": 0}
-        super().__init__({**shared, **self._defaults(scenario), **given})
+        known = [*signature(simulate).parameters, *(() if self._data is None else KEYWORDS)]
+        if unknown := [name for name in given if name not in known or name == "arguments"]:
+            usable = [name for name in known if name != "arguments"]
+            raise InputError(
+                f"SimulationExplorer takes {listing(usable, 30)}, not {listing(unknown)}."
+            )
+        self._table = None if self._data is None else OwnTable(self._data, given)
+        own = self._table.complete(given) if self._table else {}
+        super().__init__({**shared, **self._defaults(scenario), **given, **own})
+
+    def _prompt(self, settings: Settings) -> str | None:
+        return self._table.prompt(settings) if self._table else None
 
     def _defaults(self, scenario: str) -> Settings:
         return defaults_of(scenario, self._data is not None)
 
     def _release(self) -> None:
-        self._data = None
+        self._data = self._table = None
 
     def _controls_for(self, settings: Settings) -> Sequence[Control]:
         names = SCENARIOS if self._data is None else (*PRESETS, "adaptability")
         scenarios = {name.replace("_", " "): name for name in names}
         controls: list[Control] = [Select("scenario", "Scenario", scenarios, settings["scenario"])]
+        controls += self._table.controls(settings) if self._table else []
         for name in self._defaults(settings["scenario"]):
             label, stops, hint = _SLIDERS[name]
             several = isinstance(settings[name], list | tuple)
@@ -73,6 +91,8 @@ class SimulationExplorer(Explorer):
         return [*controls, *level_and_seed(settings)]
 
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
+        if self._table and name in KEYWORDS:
+            return self._table.revise(settings, name, value)
         if name != "scenario":
             return {**settings, name: sorted(value) if isinstance(value, list) else value}
         old, new = self._defaults(settings["scenario"]), self._defaults(value)
@@ -82,9 +102,10 @@ class SimulationExplorer(Explorer):
         return {**others, **new, **kept, "scenario": value}
 
     def _keywords(self, settings: Settings) -> Settings:
-        keywords = {**settings, "data": self._data}
+        keywords = {**settings, **(self._table.question(settings) if self._table else {})}
+        keywords = {k: v for k, v in keywords.items() if v is not None} | {"data": self._data}
         if settings["scenario"] == "adaptability":
-            keywords = {k: v for k, v in keywords.items() if k not in ("model", "loss")}
+            keywords = {k: v for k, v in keywords.items() if k not in _OF_A_MODEL}
         return keywords
 
     def _fit(self, settings: Settings, report: Reporter) -> SimulationResult:

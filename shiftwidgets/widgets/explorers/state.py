@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from ...data.notes import Note, Topic
 from ...runtime.progress import Cancelled
 from ..core.blocks import Block, Code, Tab, Tabs, Text, encode
 from ..core.controls import Control, same
-from ..core.presenter import build_tab
+from ..core.presenter import build_tab, sections_of
 from ..core.view import View, page
 from ..tabs.presenters import presenter_of
 from .history import History, Settings
@@ -43,7 +44,7 @@ class FinishedFit:
 class ExplorerState(View):
     """Keeps one promise: at rest, the controls, the grid and the figures belong together.
 
-    An edit that fails or is cancelled therefore goes back to the settings of the last result.
+    An edit that fails is therefore undone, and one that is cancelled goes back to the last result.
     Apart from the jobs, every method here runs with the runner's lock held.
     """
 
@@ -55,6 +56,7 @@ class ExplorerState(View):
         self._fits: deque[FinishedFit] = deque(maxlen=_MOST_FITS_KEPT)
         self._shown: FinishedFit | None = None
         self._error: Exception | None = None
+        self._unusable: Settings | None = None
         self._fitting = False
         self._tab = self._first_tab
         self._options: dict[str, Any] = {}
@@ -153,7 +155,15 @@ class ExplorerState(View):
         self._on_rest()
 
     def _fail(self, error: Exception) -> None:
-        self._step_back(forget=True)
+        if (previous := self._history.previous) is not None and previous is not self._unusable:
+            # Only this edit is undone; one that it overtook is fitted again.
+            self._history.drop_present()
+            self._refresh()
+        else:
+            self._unusable, self._grid = self._history.present, None
+            self._step_back()
+            with suppress(InputError):
+                self._publish_form()
         # Its traceback holds the fit's arrays.
         self._error = error.with_traceback(None) if isinstance(error, InputError) else error
         self._set_status(message=describe(error))
@@ -162,20 +172,20 @@ class ExplorerState(View):
         was_fitting = self._fitting
         self._runner.cancel()
         if was_fitting:
-            self._step_back(forget=False)
+            self._step_back()
             kept = "" if self._shown is None else "; this is the last result"
             self._set_status(label=f"Cancelled{kept}")
         elif self._status["running"]:
             self._set_status(running=False, stopped=True, label="Cancelled")
             self._publish_page([Text("Cancelled. Run computes this tab.", "muted")])
 
-    def _step_back(self, forget: bool) -> None:
+    def _step_back(self) -> None:
         self._fitting = False
         if self._shown is None:
             self._set_status(**{**_IDLE, "stopped": True, "label": "No result"})
             self._publish_page([])
         else:
-            self._history.return_to(self._shown.settings, forget_present=forget)
+            self._history.return_to(self._shown.settings)
             self._publish_form()
             self._open_tab()
 
@@ -243,4 +253,5 @@ class ExplorerState(View):
         if fit is not None:
             parts["headline"] = encode(fit.headline, specs)
             parts["tabs"] = list(self._all_tabs(fit))
+            parts["sections"] = sections_of(parts["tabs"])
         return page(None if blocks is None else encode(blocks, specs), specs, **parts)

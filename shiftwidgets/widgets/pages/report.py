@@ -3,6 +3,7 @@
 import gzip
 import json
 import platform
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
@@ -14,24 +15,23 @@ from pathlib import Path
 from typing import Any
 
 import altair as alt
-import mistune
 
 from ... import __version__
 from ...charts.figure import WholeChart
 from ...data.errors import InputError, check_count
 from ...result import Result
 from ...risk.result import RiskResult
-from ...runtime.progress import listening
+from ...runtime.progress import Progress, listening
 from ..core import static_copy
 from ..core.blocks import Text, encode
-from ..core.presenter import Item, SavedView
+from ..core.presenter import Item, SavedView, sections_of
 from ..core.view import bundle
 from ..tabs.presenters import presenter_of
 from ..tabs.saved_grids import item_of
+from . import prose
 
 # Under 2 MB, with a margin for the last item's static copy.
 _MOST_BYTES = 1_850_000
-_markdown = mistune.create_markdown(escape=True, plugins=["table"])
 
 
 def save_report(
@@ -46,7 +46,8 @@ def save_report(
     path : path
         The file to write.
     *parts : str, explorer, result or Altair chart
-        In order of appearance. Strings are Markdown; HTML in them stays text.
+        In order of appearance. Strings are Markdown; HTML in them stays text, and their images
+        must be files, which the page takes in.
     title : str, optional
         The heading of the page.
     max_designs : int
@@ -69,12 +70,16 @@ def save_report(
     if not isinstance(path, str | PathLike) or not parts:
         raise InputError("save_report takes the path first, then at least one result or text.")
     path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") and re.search(r"^#|\s", path.name):
+        raise InputError(
+            f'save_report takes the path first, such as "report.html"; got {path.name[:40]!r}.'
+        )
     if not path.parent.is_dir():
         raise InputError(f'Cannot write "{path}": the folder "{path.parent}" does not exist.')
     most = check_count("max_designs", max_designs, 1, 4096)
     items = {at: _item_of(part) for at, part in enumerate(parts) if not isinstance(part, str)}
     sections = [
-        f'<div class="prose">{_markdown(p)}</div>' if isinstance(p, str) else "" for p in parts
+        f'<div class="prose">{prose.to_html(p)}</div>' if isinstance(p, str) else "" for p in parts
     ]
     room = _MOST_BYTES - len(_document("", sections, []).encode())
     states = {}
@@ -83,6 +88,9 @@ def save_report(
         with listening(None) as listener:
             designs = islice(items[at].designs(listener), most)
             sections[at], states[at] = _section(items[at], designs, room // (len(items) - rank))
+            if (others := len(states[at]["designs"]) - 1) > 0:
+                # The bar would show the designs that were cut as a failure.
+                listener(Progress("designs", others, others))
         room -= len(sections[at].encode()) + len(_packed(states[at]))
     data = [states[at] for at in items]
     path.write_text(_document(title or "Estimates under dataset shift", sections, data), "utf-8")
@@ -112,15 +120,17 @@ def _section(item: Item, offered: Iterable[SavedView], budget: int) -> tuple[str
     specs: dict[str, Any] = {}
     designs: list[SavedView] = []
     states: list[dict[str, Any]] = []
+    is_cut = False
     for design in offered:
         tabs = {name: encode(blocks, specs) for name, blocks in design.tabs.items()}
         state: dict[str, Any] = {
             "grid": design.grid,
             "headline": encode(design.headline, specs),
             "tabs": tabs,
+            "sections": sections_of(list(tabs)),
         }
         budget -= len(_packed(state))
-        if designs and budget < 0:
+        if is_cut := bool(designs) and budget < 0:
             break
         designs.append(design)
         states.append(state)
@@ -131,11 +141,14 @@ def _section(item: Item, offered: Iterable[SavedView], budget: int) -> tuple[str
     first = designs[0]
     blocks = [Text(first.grid["sentence"])] if first.grid else []
     html = static_copy.to_html([*blocks, *first.headline, *next(islice(first.tabs.values(), 1))])
+    is_cut |= any(key is not None and key not in place for row in first.leads_to for key in row)
+    cut = {"Other designs": f"{len(designs) - 1:,} are on this page; the rest need Python."}
+    about = {**item.about, **(cut if is_cut else {})}
     controls = [control.json() for control in item.controls]
     # A picker's other choices are column names and labels that the report has no use for.
     controls = [{**control, "options": []} for control in controls]
     return (
-        f"<div data-sw-item>{html}</div>{_definitions(item.about)}",
+        f"<div data-sw-item>{html}</div>{_definitions(about)}",
         {"controls": controls, "designs": states, "specs": specs},
     )
 

@@ -14,6 +14,8 @@ from ...charts.tried import MOST_GRIDS, Tried, lines_of
 from ...data import numbers
 from ...data.errors import listing
 from ...data.notes import Note, Topic
+from ...data.table import as_list
+from ...risk.metrics.catalogue import THRESHOLDED
 from ...risk.result import RiskResult
 from ...risk.shift import TARGET_ONLY
 from ..core.blocks import Block, Choices, Details, Frames, Row, Tab, Table, Tabs, Text, Tile, Tiles
@@ -25,6 +27,7 @@ from .tables import TESTED, figures_table, last_shift, varying
 
 _BETWEEN = {"spread": "Spread", "p_sources": "Sources p"}
 _OF_SOURCES = ("Test", "Sites", "Backtest", "Overlap", "Cells")
+_EXAMPLE = "{:g} is only an example, a round number outside the interval. Nobody chose it."
 _CHOOSE_FIRST = (
     "An interval holds for a grid chosen on subject knowledge, before looking at estimates or "
     "tests. Picking the grid that passes, or that gives the best figure, spoils it."
@@ -177,7 +180,9 @@ def _cells(result: RiskResult, tab: Tab) -> list[Block]:
 
 
 def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
-    reference = tab.options.get("reference")
+    # A value belongs to one quantity, and must not outlive a change of it.
+    option = f"reference for the {result.labels[0]} of {result.outcome}"
+    reference, is_example = tab.options.get(option), option not in tab.options
     if reference is None:
         reference = questions.round_reference(result.sensitivity().iloc[0])
     first = result.sensitivity(reference=reference).iloc[0]
@@ -198,7 +203,8 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
     tiles += _bias_tiles(first, result.level) if numbers.is_number(first["bias"]) else []
     return [
         Tiles(tiles),
-        Choices([Number("reference", "Value that your conclusion turns on", (), reference)]),
+        Choices([Number(option, "Value to compare with", (), reference)]),
+        *([Text(_EXAMPLE.format(reference), "muted")] if is_example else []),
         Frames(
             "Bias allowed for",
             [f"{violation:.3g}" for violation in table["violation"]],
@@ -293,6 +299,18 @@ def tabs(result: RiskResult, tried: Tried | None = None, invite: bool = False) -
     return first | {name: partial(_with_caveat, make, result) for name, make in makers.items()}
 
 
+def _design(result: RiskResult) -> dict[str, str]:
+    question = result.grid().question
+    outcome, terms = question.outcome, {}
+    if outcome is not None:
+        event = f", with the event {outcome.event}" if result.is_event else ""
+        terms["Outcome"] = f"{outcome.name}{event}"
+    if result.is_event and any(loss in THRESHOLDED for loss in result.losses):
+        terms["Threshold"] = ", ".join(f"{cut:g}" for cut in as_list(question.threshold))
+    terms["Features"] = listing(question.features, 100) or "none"
+    return terms | {role.replace("_", " ").capitalize(): x for role, x in result.design.items()}
+
+
 def about(result: RiskResult) -> dict[str, str]:
     sizes = (
         f"{name} {size:,} ({result.labelled_sizes[name]:,} labelled)"
@@ -306,6 +324,7 @@ def about(result: RiskResult) -> dict[str, str]:
         **({"Rows left out": left_out} if left_out else {}),
         **({"Models": listing(result.models, 100)} if result.models else {}),
         **({} if result.horizon is None else {"Horizon": f"{result.horizon:g}"}),
+        **_design(result),
         "Method": f"{result.n_folds}-fold cross-fitting{repeated}",
         "Level": f"{100 * result.level:g}%",
         "Seed": str(result.seed),

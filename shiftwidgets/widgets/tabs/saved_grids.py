@@ -20,7 +20,7 @@ from .grid import editable_cells, grid_json
 # With this many cells or fewer, every design is on the page.
 _FEW_CELLS = 6
 # These refit, so a page holds them only for the reported design.
-_SLOW_TABS = ("Calibration", "Decisions", "Cells", "Backtest")
+_SLOW_TABS = ("Calibration", "Decisions", "Sets", "Cells", "Backtest")
 _MOST_CELL_TESTS, _MOST_BACKTESTS = 12, 40
 _NEEDS_PYTHON = Note(Topic.UNDEFINED, "This tab was not computed for this design; it needs Python.")
 

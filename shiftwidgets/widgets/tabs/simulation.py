@@ -19,7 +19,9 @@ def _share(value: float) -> str:
 def _tiles(result: SimulationResult, table: pd.DataFrame) -> Tiles:
     rows = table.set_index("method")
     main, alone = rows.loc[EFFICIENT], rows.loc[TARGET_ONLY_METHOD]
-    counted = f"{main['coverage'] * main['replicates']:,.0f} of {main['replicates']:,.0f} intervals"
+    count, lacking = main["intervals"], main["replicates"] - main["intervals"]
+    counted = f"{main['coverage'] * count if count else 0:,.0f} of {count:,.0f} intervals"
+    counted += f", and {lacking:,.0f} draws gave none" if lacking else ""
     predicted = main["predicted_gain"]
     theory = f"theory gives {numbers.percent(predicted)}" if numbers.is_number(predicted) else ""
     is_false = result.settings.get("violation") or result.settings.get("spread")
