@@ -6,17 +6,20 @@ import type { ChartBlock } from "./types";
 const MOST_COMPILED = 64;
 const WIDEST = 900;
 const NARROW = 620;
+const NO_ROOM_FOR_LEGENDS = 380;
 const STACKED_STEP = 52;
 const compiled = new Map<string, Spec>();
 
 /** Compiling is the slow step, and a refit changes only the data, so compiled specs are kept. */
-function compileOnce(name: string, spec: Record<string, unknown>, narrow: boolean): Spec {
-  const key = `${name} ${narrow}`;
+function compileOnce(name: string, spec: Record<string, unknown>, width: number): Spec {
+  const [narrow, tight] = [width < NARROW, width < NO_ROOM_FOR_LEGENDS];
+  const key = `${name} ${narrow} ${tight}`;
   const known = compiled.get(key);
   if (known) return known;
   const fit = stretches(spec) ? { autosize: { type: "fit-x", contains: "padding" } } : {};
   const whole = { ...spec, ...fit, ...(narrow && narrowed(spec)) } as unknown as TopLevelSpec;
   const fresh = compile(whole, { logger: logger(ERRORS_ONLY) }).spec;
+  for (const legend of tight ? (fresh.legends ?? []) : []) legend.columns = 1;
   if (compiled.size >= MOST_COMPILED) compiled.delete(compiled.keys().next().value as string);
   compiled.set(key, fresh);
   return fresh;
@@ -37,7 +40,7 @@ function stretches(spec: Record<string, unknown>): boolean {
 }
 
 export function createView(block: ChartBlock, spec: Record<string, unknown>, width: number): View {
-  const runtime = parse(compileOnce(block.spec, spec, width < NARROW), undefined, { ast: true });
+  const runtime = parse(compileOnce(block.spec, spec, width), undefined, { ast: true });
   const view = new View(runtime, { renderer: "svg", expr: expressionInterpreter, hover: true });
   if (block.values.length > 0) view.data("table", structuredClone(block.values));
   return stretches(spec) ? view.width(Math.min(width, WIDEST)) : view;

@@ -1,7 +1,7 @@
 import type { AnyModel } from "@anywidget/types";
 import { render } from "preact";
 import { App } from "./app";
-import { replaceStaticCopy } from "./still";
+import { hidingStaticCopy, replaceStaticCopy } from "./still";
 import type { Command, Grid, Page, Send, Status } from "./types";
 
 const PATIENCE_MS = 3000;
@@ -62,7 +62,7 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
         live
         settled={isIdle()}
       >
-        <style>{`.${model.get("_fallback_class")}{display:none}`}</style>
+        <style>{hidingStaticCopy(model)}</style>
         {unanswered && (
           <p class="sw-note" role="status">
             Waiting for Python: the kernel is busy or is not running.
@@ -90,7 +90,7 @@ export function mountWidget(model: AnyModel, el: HTMLElement): () => void {
 
   for (const name of TRAITS) model.on(`change:${name}`, schedule);
   model.on("msg:custom", (message) =>
-    message.type === "still" ? replaceStaticCopy(model, message.data) : answered(),
+    message.type === "still" ? replaceStaticCopy(model, message.outputs) : answered(),
   );
   paint();
   // Containers and some hosts show a widget without telling Python, which has then not begun.

@@ -18,6 +18,8 @@ from .style import CONFIG, VERMILION, WIDTH
 
 # Altair validates or not by one global switch, which `to_dict` flips as it works.
 _altair_lock = threading.RLock()
+# A browser's font may be wider than the one that a picture was measured in.
+_ROOM = {"padding": {"left": 40, "right": 40, "top": 5, "bottom": 5}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ class Figure:
             return chart.properties(title=title, description=said)
 
     def svg(self) -> str:
-        return picture("svg", {**self.spec()[1], "datasets": {"table": self.values()}})
+        return picture("svg", {**self.spec()[1], **_ROOM, "datasets": {"table": self.values()}})
 
 
 class WholeChart:

@@ -241,6 +241,11 @@ class CrossFit:
         """Parts of a variance that no row's influence shows."""
         return 0.0
 
+    def loss_variances(self, linear: Linearised, steps: Sequence[FloatArray]) -> list[float]:
+        """The parts of the loss's variance in the target that each block explains."""
+        parts = zip(self.shares, steps, strict=True)
+        return [float(share @ step**2 / (share.sum() or 1)) for share, step in parts]
+
     def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:
         """L_1, then each L_k - L_{k-1}, of the linearised loss."""
         self.fit(linear.terms)

@@ -139,6 +139,14 @@ class LabelShiftFit(CrossFit):
         loss: Any = sum(slope * x.values * (1 if g is None else g.mask) for (x, g), slope in parts)
         return loss, self._solved[0].class_means(loss)
 
+    def loss_variances(self, linear: Linearised, steps: Sequence[FloatArray]) -> list[float]:
+        """Between and within classes; the steps also hold the noise of telling classes apart."""
+        (mixture, solution, _), (loss, means) = self._solved, self._loss_by_class(linear)
+        within = mixture.class_means((loss - means[mixture.classes]) ** 2)
+        return [
+            float(solution.shares @ x) for x in ((means - solution.shares @ means) ** 2, within)
+        ]
+
     def steps(self, linear: Linearised, repeat: int) -> list[FloatArray]:
         (mixture, solution, _), (loss, means) = self._solved, self._loss_by_class(linear)
         by_h, by_label = np.split(

@@ -29,6 +29,7 @@ def use_all_three(page):
     simulation.get_by_role("slider", name="Replicates").press("ArrowRight")
     expect(simulation).to_contain_text("of 10 intervals")
     expect(page.locator("[class^=sw-still]:visible")).to_have_count(0)
+    expect(page.locator(".jp-OutputArea-child img:visible")).to_have_count(0)
 
 
 def test_notebook_7(page, server):

@@ -126,3 +126,35 @@ w"""
     assert notebook.python("result.table().equals(w.result.table())", before=text)
     expect(notebook.page.locator("img[src=x]")).to_have_count(0)
     assert not dialogs and not page.errors
+
+
+def test_both_notices_show_and_both_go_on_going_back(page, tmp_path):
+    result = sw.estimate_risk(sw.datasets.cohort(), **ARGUMENTS, shift=sw.datasets.cohort_shift())
+    widget = visit(page, result.save_html(tmp_path / "few.html", max_designs=2))
+    cell(widget, "registry", "baseline").click()
+    cell(widget, "urban", "outcome").click()
+    for notice in ("was not computed", "not the design that the author reported"):
+        expect(widget).to_contain_text(notice)
+    widget.get_by_role("button", name="Back to the reported design").click()
+    expect(widget.locator(".sw-headline .sw-note")).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [390, 620, 1400])
+def test_intervals_have_room_at_any_width(page, report, width):
+    page.set_viewport_size({"width": width, "height": 1300})
+    widget = visit(page, report)
+    longest = "bars => Math.max(...bars.map(bar => bar.getBoundingClientRect().width))"
+    expect(widget.locator(".mark-symbol path").first).to_be_visible()
+    assert widget.locator(".mark-rule.role-mark line").evaluate_all(longest) > 180
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_printed_page_has_every_column_and_note(page, report):
+    page.set_viewport_size({"width": 680, "height": 1000})
+    widget = visit(page, report)
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert widget.locator(".sw-table").evaluate("e => e.scrollWidth <= e.clientWidth")
+    expect(
+        widget.get_by_text("No features were named").or_(widget.locator("details p")).first
+    ).to_be_visible()

@@ -14,7 +14,7 @@ from .scenes import COHORT, GATED, cell, current_row, expect_python_estimate
 def expect_static_copy(page, text):
     still = page.locator("[class^=sw-still]").first
     expect(still.get_by_role("table")).to_contain_text(text)
-    chart = still.get_by_role("img", name="Forest plot")
+    chart = page.locator("img[src^='data:image/png']").first
     expect(chart).to_be_visible()
     assert chart.evaluate("image => image.naturalWidth") > 300
 
@@ -48,14 +48,16 @@ def test_saved_widget_state_shows_the_figures_and_says_that_python_is_gone(page,
     expect(notebook.widget).to_contain_text("Waiting for Python")
 
 
-def test_nbconvert_shows_the_final_table_and_chart(page, tmp_path):
-    cells = [COHORT, "w.shift = 'covariate'", "w.result", "w.result.chart('folds')"]
+@pytest.mark.parametrize("as_jupyterlab", [[], ["--sanitize-html"]])
+def test_nbconvert_shows_the_final_table_and_chart(page, tmp_path, as_jupyterlab):
+    cells = [COHORT, "w.shift = 'covariate'", "w.result.chart('folds')"]
     write_notebook(tmp_path / "study.ipynb", cells)
     convert = [sys.executable, "-m", "nbconvert", "--execute", "--to", "html", "study.ipynb"]
-    subprocess.run(convert, cwd=tmp_path, env=environment(tmp_path), check=True)
+    subprocess.run([*convert, *as_jupyterlab], cwd=tmp_path, env=environment(tmp_path), check=True)
     page.goto((tmp_path / "study.html").as_uri())
     expect_static_copy(page, "covariate")
-    expect(page.get_by_role("img", name="Forest plot")).to_have_count(2)
+    expect(page.get_by_role("img", name="Forest plot")).to_have_count(1)
+    assert "</" not in page.locator("body").inner_text()
     expect(page.get_by_role("img", name="Estimates by fold")).to_be_visible()
 
 
@@ -104,5 +106,5 @@ def test_what_is_saved_after_a_reload_is_what_is_on_screen(page, server):
         cell(notebook.widget, "urban", "outcome").click()
         expect(page.locator("[class^=sw-still]")).to_contain_text("outcome: rural")
         notebook.command("docmanager:save")
-        still = json.loads(notebook.path.read_text())["cells"][0]["outputs"][-1]
+        still = json.loads(notebook.path.read_text())["cells"][0]["outputs"][1]
         assert "outcome: rural" in "".join(still["data"]["text/html"])

@@ -276,3 +276,19 @@ def test_sets_of_classes_cover_under_label_shift(tmp_path):
     assert list(
         sw.estimate_risk(binary, outcome="y", model="score").prediction_sets().predict(binary)
     ) == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_label_shift_is_as_precise_as_the_labels_that_would_match_its_error():
+    table = sw.datasets.cohort(n_target=1500).query("site in ['urban', 'peri-urban']").dropna()
+    result = sw.estimate_risk(
+        table.assign(hiv=table.hiv.mask(table.site == "peri-urban")),
+        population="site",
+        target="peri-urban",
+        outcome="hiv",
+        model="score",
+        loss="accuracy",
+        shift="label",
+    )
+    row = result.table().iloc[0]
+    assert result.equivalent_rows() == pytest.approx(row.estimate * (1 - row.estimate) / row.se**2)

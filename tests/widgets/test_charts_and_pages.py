@@ -32,6 +32,9 @@ def saved_items(path):
 
 @pytest.mark.parametrize("kind", risk.CHARTS)
 def test_every_risk_chart_is_valid_and_exports(result, kind, tmp_path):
+    if kind == "labels":
+        table = sw.datasets.cohort().assign(hiv=lambda t: t.hiv.mask(t.site == "peri-urban"))
+        result = sw.estimate_risk(table, **COHORT, model="score", shift="covariate")
     chart = result.chart(kind)
     assert isinstance(chart, alt.TopLevelMixin)
     assert chart.to_dict(validate=True)["datasets"]

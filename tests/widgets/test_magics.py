@@ -28,6 +28,18 @@ def run(shell, line):
     return shell.user_ns["w"]
 
 
+def test_a_trailing_comment_is_no_argument(shell, cohort):
+    shell.user_ns["patients"] = cohort.rename(columns={"age": "item#", "sex": "a # b"})
+    line = "risk patients --target urban --outcome hiv --features item# 'a # b' -o w  # it's mine"
+    shell.run_line_magic("shift", line)
+    assert shell.user_ns["w"].result.grid().question.features == ["item#", "a # b"]
+
+
+def test_simulate_takes_a_table(shell, cohort):
+    explorer = run(shell, "simulate patients --outcome hiv --features age --replicates 2")
+    assert explorer.result.truth == pytest.approx(cohort.hiv.mean())
+
+
 def test_flags_give_the_result_of_the_function(shell, cohort):
     shell.user_ns.update(grid=sw.datasets.cohort_shift(), log_loss=log_loss)
     flags = "--model score,old_score --loss brier log_loss --shift grid --folds 3 --seed 1"

@@ -136,8 +136,9 @@ def test_the_tabs_form_six_sections(explorer):
     )
 
 
-def test_a_target_with_no_labels_has_shares_sets_and_a_plan(cohort, send):
-    cohort = cohort.dropna().assign(hiv=lambda t: t.hiv.mask(t.site == "peri-urban"))
+def test_a_target_with_no_labels_has_shares_sets_and_a_plan(send):
+    cohort = sw.datasets.cohort(n_target=400).dropna()
+    cohort["hiv"] = cohort.hiv.mask(cohort.site == "peri-urban")
     explorer = sw.RiskExplorer(cohort, **COHORT, shift="label")
     threshold = explorer.result.prediction_sets().summary()
     assert "Class shares in peri-urban" in str(explorer._page)

@@ -18,7 +18,10 @@ export function GridEditor({ grid }: { grid: Grid }) {
   const [stop, setStop] = useState({ row: 1, column: 0 });
   const blocks = grid.blocks.map(({ name }) => name);
   // A block with many columns gets more room for its chips.
-  const widths = grid.blocks.map(({ chips }) => `minmax(124px, ${chips.length > 8 ? 2 : 1}fr)`);
+  const widths = grid.blocks.map(
+    ({ chips }) =>
+      `minmax(var(--sw-block-width, 124px), ${Math.min(1 + Math.floor(chips.length / 8), 5)}fr)`,
+  );
   const row = clamp(stop.row, grid.rows.length);
   const column = clamp(stop.column, blocks.length);
 

@@ -6,6 +6,9 @@ import { Chips } from "./chips";
 import { draggable, dropZone } from "./drag";
 import { Refocus } from "./focus";
 
+// Past this many, some may have scrolled out of sight.
+const MANY_CHIPS = 12;
+
 const subscript = (number: number) =>
   String(number).replace(/\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[Number(digit)] as string);
 
@@ -77,7 +80,10 @@ export function BlockHeader({ block, index, blocks }: Props) {
         onClick={(event) => setAnchor(event.currentTarget)}
         {...(live && draggable({ kind: "block", name }))}
       >
-        <b>{name}</b>
+        <b>
+          {name}
+          {block.chips.length > MANY_CHIPS && ` (${block.chips.length})`}
+        </b>
         <span>{conditional(index)}</span>
       </button>
       {block.chips.length > 0 ? (

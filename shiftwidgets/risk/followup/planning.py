@@ -27,12 +27,13 @@ def equivalent_rows(analysis: Analysis, metric: Metric) -> float:
 def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
     """With features first, the parts of the variance that are due and not due to X."""
     fit = analysis.fit
-    steps = analysis.engine.expand(analysis.quantities[metric, None]).steps
+    expansion = analysis.engine.expand(analysis.quantities[metric, None])
+    steps = expansion.steps
     parts = list(zip(fit.shares, steps, strict=True))
     table = pd.DataFrame(
         {
             "block": fit.layout.names,
-            "variance": [share @ step**2 / (share.sum() or 1) for share, step in parts],
+            "variance": fit.loss_variances(expansion.linear, steps),
             "remaining": [share**2 @ step**2 for share, step in parts],
         }
     )

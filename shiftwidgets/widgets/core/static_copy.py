@@ -1,17 +1,68 @@
-"""Blocks as plain HTML, which survives with no kernel, no scripts and no trust."""
+"""Blocks as plain HTML, which survives with no kernel, no scripts and no trust.
+
+JupyterLab's export prints any tag that it does not know as text, so only its few are used. An
+image is not among them, and a notebook gets the charts as an output of their own.
+"""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from typing import Any
 
-from ...charts.figure import Figure, WholeChart
-from ...charts.pictures import NoPicture
+from ...charts.figure import Figure, WholeChart, own_settings, stack, styled
+from ...charts.pictures import NoPicture, picture
 from ...data.notes import Note
 from .blocks import Block, Code, Details, Frames, Row, Table, Text, Tiles
 
+_SCALE = 1.5
+
 
 def to_html(blocks: Sequence[Block]) -> str:
-    return "".join(map(_html, blocks))
+    return "".join(map(_html, _flat(blocks)))
+
+
+def outputs(blocks: Sequence[Block], text: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """The data and metadata of two notebook outputs: the words and tables, then the charts."""
+    flat = list(_flat(blocks))
+    charts = [block for block in flat if isinstance(block, Figure | WholeChart)]
+    words = {"text/html": to_html([x for x in flat if x not in charts]), "text/plain": text}
+    said = " ".join(chart.alt for chart in charts)
+    try:
+        png = _png(charts) if charts else b""
+    except NoPicture:
+        png = b""
+    if not png:
+        return [(words, {}), ({"text/plain": said}, {})]
+    about = {"width": int.from_bytes(png[16:20]) / _SCALE, "alt": said}
+    drawn = {"image/png": b64encode(png).decode(), "text/plain": said}
+    return [(words, {}), (drawn, {"image/png": about})]
+
+
+def _png(charts: Sequence[Figure | WholeChart]) -> bytes:
+    if isinstance(first := charts[0], WholeChart):
+        return picture("png", first.spec()[1], scale=_SCALE)
+    with own_settings():
+        spec = stack([x for x in charts if isinstance(x, Figure)]).to_dict(validate=False)
+    return picture("png", styled(spec), scale=_SCALE)
+
+
+def _flat(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        match block:
+            case Row():
+                yield from _flat(block.blocks)
+            case Details():
+                yield Text(f"{block.summary}:", "muted")
+                yield from _flat(block.blocks)
+            case Frames():
+                yield from _flat(block.frames[block.start])
+            case _:
+                yield block
+
+
+def _paragraph(html: str, tone: str = "") -> str:
+    small = ";font-size:85%" if tone == "muted" else ""
+    return f'<div style="margin:0.6em 0{small}">{html}</div>'
 
 
 def image(svg: str, alt: str) -> str:
@@ -25,9 +76,9 @@ def _text(text: str) -> str:
     return escape(text).replace("$", "<span>$</span>")
 
 
-def _cells(tag: str, texts: Sequence[str], numeric: Sequence[bool]) -> str:
+def _cells(texts: Iterable[str], numeric: Sequence[bool]) -> str:
     cells = (
-        f'<{tag} style="text-align:{"right" if right else "left"}">{_text(text)}</{tag}>'
+        f'<td style="text-align:{"right" if right else "left"}">{text}</td>'
         for text, right in zip(texts, numeric, strict=True)
     )
     return f"<tr>{''.join(cells)}</tr>"
@@ -36,31 +87,26 @@ def _cells(tag: str, texts: Sequence[str], numeric: Sequence[bool]) -> str:
 def _html(block: Block) -> str:
     match block:
         case Text():
-            return f"<p>{_text(block.text)}</p>"
+            return _paragraph(_text(block.text), block.tone)
         case Note():
-            return f"<p><b>{'Caution' if block.serious else 'Note'}.</b> {_text(str(block))}</p>"
+            return _paragraph(
+                f"<b>{'Caution' if block.serious else 'Note'}.</b> {_text(str(block))}"
+            )
         case Code():
             return f"<pre>{escape(block.text)}</pre>"
         case Tiles():
             parts = (f"{_text(t.label)}: <b>{_text(t.value)}</b>" for t in block.tiles)
-            return f"<p>{' &nbsp;·&nbsp; '.join(parts)}</p>"
+            return _paragraph(" &nbsp;·&nbsp; ".join(parts))
         case Table():
             columns = block.columns()
             numeric = [column["numeric"] for column in columns]
-            head = _cells("th", [column["label"] for column in columns], numeric)
-            body = "".join(_cells("td", row, numeric) for row in block.rows())
-            return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+            head = _cells((f"<b>{_text(column['label'])}</b>" for column in columns), numeric)
+            body = "".join(_cells(map(_text, row), numeric) for row in block.rows())
+            return f"<table>{head}{body}</table>"
         case Figure() | WholeChart():
             try:
                 shown = image(block.svg(), block.alt)
             except NoPicture:
                 shown = _text(block.alt)
-            return f"<p><b>{_text(block.title)}</b><br>{shown}</p>"
-        case Row():
-            return to_html(block.blocks)
-        case Details():
-            summary = f"<summary>{_text(block.summary)}</summary>"
-            return f"<details>{summary}{to_html(block.blocks)}</details>"
-        case Frames():
-            return to_html(block.frames[block.start])
+            return _paragraph(f"<div><b>{_text(block.title)}</b></div>{shown}")
     return ""

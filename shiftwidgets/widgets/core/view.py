@@ -1,5 +1,6 @@
 """The link to the browser: one shared runtime, and the widget that it draws."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, ClassVar
 from uuid import uuid4
@@ -7,6 +8,9 @@ from uuid import uuid4
 import anywidget
 import traitlets
 from IPython import display
+
+from . import static_copy
+from .blocks import Block
 
 
 def bundle(name: str) -> str:
@@ -56,13 +60,18 @@ class View(anywidget.AnyWidget):
         data, metadata = self._repr_mimebundle_()  # type: ignore[misc]
         display.display(data, metadata=metadata, raw=True)
 
-    def _display_static(self, html: str, text: str, update: bool = False) -> None:
-        """A second output, for readers without a kernel. The live widget hides it by its class."""
-        name = self._fallback_class
-        data = {"text/html": f'<div class="{name}">{html}</div>', "text/plain": text}
-        display.display(data, raw=True, display_id=name, update=update)
+    def _display_static(self, blocks: Sequence[Block], text: str, update: bool = False) -> None:
+        """Two more outputs, for readers without a kernel. The live widget hides them by a class."""
+        name, outputs = self._fallback_class, static_copy.outputs(blocks, text)
+        words = outputs[0][0]
+        words["text/html"] = f'<div class="{name}">{words["text/html"]}</div>'
+        for at, (data, metadata) in enumerate(outputs):
+            where = f"{name}-{at}"
+            display.display(data, metadata=metadata, raw=True, display_id=where, update=update)
         if update:
-            self.send({"type": "still", "data": data})
+            self.send(
+                {"type": "still", "outputs": [{"data": x, "metadata": y} for x, y in outputs]}
+            )
 
     def close(self) -> None:
         """Remove the widget from the page."""

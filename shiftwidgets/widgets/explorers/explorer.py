@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...data.errors import InputError
-from ..core import static_copy
 from ..core.blocks import Block, Choices, Tab, Text
 from ..core.controls import Control, same
 from ..core.presenter import Item, SavedView, build_tab
@@ -235,7 +234,7 @@ class Explorer(ExplorerState):
     def _publish_static(self, update: bool) -> None:
         fit = self._shown
         text = "No result." if fit is None else repr(fit.result)
-        self._display_static(static_copy.to_html(self._static_blocks()), text, update)
+        self._display_static(self._static_blocks(), text, update)
 
     def _cancel_static(self) -> bool:
         """Call off a planned redraw, and say whether there was one."""

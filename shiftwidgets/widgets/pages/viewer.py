@@ -50,7 +50,7 @@ class _Offline:
     def _ipython_display_(self) -> None:
         view = self._as_view()
         view._display_live()
-        view._display_static(static_copy.to_html([WholeChart(self)]), WholeChart(self).alt)
+        view._display_static([WholeChart(self)], "")
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> dict[str, str]:
         return {"text/html": static_copy.to_html([WholeChart(self)])}

@@ -12,7 +12,7 @@ from ...charts import risk_questions as questions
 from ...charts import sites as site_charts
 from ...charts.tried import MOST_GRIDS, Tried, lines_of
 from ...data import numbers
-from ...data.errors import listing
+from ...data.errors import InputError, listing
 from ...data.notes import Note, Topic
 from ...data.table import as_list
 from ...risk.metrics.catalogue import THRESHOLDED
@@ -86,6 +86,10 @@ def _test(result: RiskResult, tab: Tab) -> list[Block]:
         of_features = [
             Tile("p-value for the target's features", numbers.p_value(p_mixture), detail)
         ]
+    if analysis.fit.layout.is_mixture and analysis.baseline is None and not of_features:
+        raise InputError(
+            "There is no test: it needs target labels, or more target rows and features."
+        )
     if of_features and analysis.baseline is None:
         text = (
             "Under label shift, one set of class shares must explain every feature of the target. "
@@ -228,7 +232,7 @@ def _plan(result: RiskResult, tab: Tab) -> list[Block]:
         ),
     ]
     if len(split) > 1:
-        rest = f"{numbers.percent(1 - first['share'])} is not"
+        rest = f"of the loss in one row; {numbers.percent(1 - first['share'])} is not"
         tiles.append(
             Tile(f"Variance due to {first['block']}", numbers.percent(first["share"]), rest)
         )
