@@ -70,6 +70,11 @@ class Result(ABC):
 
         return html_of(self)
 
+    def _ipython_display_(self) -> None:
+        from .widgets.pages.viewer import display_result
+
+        display_result(self)
+
     def _printed(self) -> tuple[str, pd.DataFrame]:
         """The words and the figures of the plain-text form."""
         return self.summary(), self.table()

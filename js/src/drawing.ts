@@ -5,7 +5,7 @@ import type { ChartBlock } from "./types";
 
 const MOST_COMPILED = 64;
 const WIDEST = 900;
-const NARROW = 620;
+const NARROW = 700;
 const NO_ROOM_FOR_LEGENDS = 380;
 const STACKED_STEP = 52;
 const compiled = new Map<string, Spec>();

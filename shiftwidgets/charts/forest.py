@@ -18,7 +18,7 @@ _FEW_LINES = 12
 def _template(axis: str, is_long: bool) -> Any:
     base = alt.Chart().encode(
         y=alt.Y("label:N", title=None, sort=IN_ORDER).axis(
-            labelLimit=260, labelPadding=12, labelExpr="stacked ? '' : datum.label"
+            labelLimit=300, labelPadding=12, labelExpr="stacked ? '' : datum.label"
         ),
         color=alt.Color("role:N", legend=None).scale(
             domain=list(_COLOURS), range=list(_COLOURS.values())

@@ -66,8 +66,9 @@ def test_the_three_explorers(firefox, server):
     firefox.execute_script("window.jupyterapp.commands.execute('notebook:run-all-cells')")
     part(firefox, 2, ".sw-tiles", "of 5 intervals")
     part(firefox, 0, URBAN).click()
-    part(firefox, 0, "tr[aria-current]", expected_figure()[1])
-    assert part(firefox, 0, "svg", "outcome: rural").size["width"] > 400
+    figure = expected_figure()[1]
+    part(firefox, 0, "tr[aria-current]", figure)
+    assert part(firefox, 0, "svg", figure).size["width"] > 400
     part(firefox, 1, "svg", "younger")
     part(firefox, 1, "[role=tab]", "Code").click()
     part(firefox, 1, "pre", "estimate_mean")

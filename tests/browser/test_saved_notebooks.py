@@ -50,15 +50,16 @@ def test_saved_widget_state_shows_the_figures_and_says_that_python_is_gone(page,
 
 @pytest.mark.parametrize("as_jupyterlab", [[], ["--sanitize-html"]])
 def test_nbconvert_shows_the_final_table_and_chart(page, tmp_path, as_jupyterlab):
-    cells = [COHORT, "w.shift = 'covariate'", "w.result.chart('folds')"]
+    cells = [COHORT, "w.shift = 'covariate'", "w.result", "w.result.chart('folds')"]
     write_notebook(tmp_path / "study.ipynb", cells)
     convert = [sys.executable, "-m", "nbconvert", "--execute", "--to", "html", "study.ipynb"]
     subprocess.run([*convert, *as_jupyterlab], cwd=tmp_path, env=environment(tmp_path), check=True)
     page.goto((tmp_path / "study.html").as_uri())
     expect_static_copy(page, "covariate")
-    expect(page.get_by_role("img", name="Forest plot")).to_have_count(1)
-    assert "</" not in page.locator("body").inner_text()
-    expect(page.get_by_role("img", name="Estimates by fold")).to_be_visible()
+    expect(page.locator("img[src^='data:image/png']")).to_have_count(3)
+    assert "<" not in page.locator("body").inner_text()
+    described = page.get_by_role("img", name="Estimates by fold")
+    expect(described).to_have_count(0 if as_jupyterlab else 1)
 
 
 def test_reloading_in_mid_fit_recovers(page, server, tmp_path):

@@ -25,15 +25,18 @@ def outputs(blocks: Sequence[Block], text: str) -> list[tuple[dict[str, Any], di
     """The data and metadata of two notebook outputs: the words and tables, then the charts."""
     flat = list(_flat(blocks))
     charts = [block for block in flat if isinstance(block, Figure | WholeChart)]
-    words = {"text/html": to_html([x for x in flat if x not in charts]), "text/plain": text}
     said = " ".join(chart.alt for chart in charts)
+    # Exports drop a picture's own description.
+    described = f'<span role="img" aria-label="{escape(said)}">&nbsp;</span>' if said else ""
+    html = to_html([x for x in flat if x not in charts]) + described
+    words = {"text/html": html, "text/plain": text}
     try:
         png = _png(charts) if charts else b""
     except NoPicture:
         png = b""
     if not png:
         return [(words, {}), ({"text/plain": said}, {})]
-    about = {"width": int.from_bytes(png[16:20]) / _SCALE, "alt": said}
+    about = {"width": int.from_bytes(png[16:20]) / _SCALE}
     drawn = {"image/png": b64encode(png).decode(), "text/plain": said}
     return [(words, {}), (drawn, {"image/png": about})]
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import altair as alt
+from IPython.display import display
 
 from ...charts.figure import Figure, WholeChart, own_settings, stack, styled
 from ...charts.pictures import picture
 from ...data.errors import InputError, check_choice
 from ..core import static_copy
-from ..core.blocks import Tab, Text, encode
+from ..core.blocks import Block, Tab, Text, encode
 from ..core.presenter import build_tab
 from ..core.view import View, page
 from ..tabs.presenters import presenter_of
@@ -96,10 +97,20 @@ def chart_of(result: Any, kind: str | None, options: dict[str, Any]) -> Any:
     return offline(stack([figures] if isinstance(figures, Figure) else figures, caveat))
 
 
-def html_of(result: Any) -> str:
+def _blocks_of(result: Any) -> list[Block]:
     presenter = presenter_of(result)
     tabs = presenter.tabs(result)
     assumed = [Text(f"{term}: {text}") for term, text in presenter.assumptions(result).items()]
     shown = [name for at, name in enumerate(tabs) if at == 0 or name == "Groups"]
     content = [block for name in shown for block in build_tab(tabs, name, Tab())]
-    return static_copy.to_html([*assumed, *presenter.headline(result), *content])
+    return [*assumed, *presenter.headline(result), *content]
+
+
+def html_of(result: Any) -> str:
+    return static_copy.to_html(_blocks_of(result))
+
+
+def display_result(result: Any) -> None:
+    for data, metadata in static_copy.outputs(_blocks_of(result), repr(result)):
+        if any(data.values()):
+            display(data, metadata=metadata, raw=True)
