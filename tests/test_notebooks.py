@@ -16,5 +16,5 @@ def test_a_lesson_runs_and_shows_results(path, tmp_path):
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     pages = [output["data"].get("text/html", "") for output in outputs if "data" in output]
-    assert any("data:image/" in page for page in pages)
+    assert any("image/png" in output.get("data", {}) for output in outputs)
     assert any("<table" in page for page in pages)

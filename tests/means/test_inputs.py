@@ -259,7 +259,7 @@ def test_a_faulty_target_is_named(source, target, change, message):
         ({"features": ["age", "weight"]}, "is the weights"),
         ({"source_weights": "age"}, "is the weights"),
         ({"by": "age"}, "limit is 200"),
-        ({"outcome": "sex", "features": ["age"]}, "positive="),
+        ({"outcome": "sex", "features": ["age"], "by": None}, "positive="),
         ({"method": "magic"}, "method must be"),
         ({"level": 95}, "level must be"),
         ({"trim": 5}, "trim must be"),

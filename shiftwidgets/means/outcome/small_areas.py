@@ -62,7 +62,9 @@ def level_effects(model: Model) -> list[FloatArray]:
 def smallness(shares: FloatArray) -> float:
     """1 for a target in one level, falling to 0 for one spread over five or more.
 
-    Many levels may be picked for their effects, and the biases of pooling would then add up.
+    Many levels may be picked for their effects, and the biases of pooling would then add up. The
+    first slot, for all the levels that are rare or unknown, may be as many.
     """
-    levels = shares.sum() ** 2 / (shares @ shares)
+    squares = shares[1:] @ shares[1:]
+    levels = shares.sum() ** 2 / squares if squares else np.inf
     return float(max(_FEW_LEVELS - levels, 0) / (_FEW_LEVELS - 1))
