@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,3 +24,14 @@ def test_a_page_runs_and_links(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for code in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         exec(compile(code, page.name, "exec"), names)
+
+
+def test_the_magics_run_as_pasted_in_a_fresh_kernel(tmp_path):
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    blocks = re.findall(r"^```text\n(%.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert len(blocks) > 1
+    for code in blocks:
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+        NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+        assert "<table" in str(notebook.cells[0].outputs)
+        assert "UsageError" not in str(notebook.cells[0].outputs)

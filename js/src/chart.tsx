@@ -1,7 +1,7 @@
 import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "vega";
 import { Session } from "./context";
-import { createView, download } from "./drawing";
+import { createView, download, drawWithRoom } from "./drawing";
 import { showTooltip } from "./tooltip";
 import type { ChartBlock } from "./types";
 
@@ -33,7 +33,7 @@ export function Chart({ block }: { block: ChartBlock }) {
     view.tooltip((_, event, __, value) => {
       if (tooltip.current?.isConnected) showTooltip(tooltip.current, event, value);
     });
-    void view.runAsync().then(() => {
+    void drawWithRoom(view, width).then(() => {
       if (!wanted) return view.finalize();
       shown.current?.finalize();
       shown.current = view;

@@ -7,6 +7,8 @@ const MOST_COMPILED = 64;
 const WIDEST = 900;
 const NARROW = 700;
 const NO_ROOM_FOR_LEGENDS = 380;
+const LEAST_PLOT = 130;
+const TIGHT_LABELS = 160;
 const STACKED_STEP = 52;
 const compiled = new Map<string, Spec>();
 
@@ -20,6 +22,7 @@ function compileOnce(name: string, spec: Record<string, unknown>, width: number)
   const whole = { ...spec, ...fit, ...(narrow && narrowed(spec)) } as unknown as TopLevelSpec;
   const fresh = compile(whole, { logger: logger(ERRORS_ONLY) }).spec;
   for (const legend of tight ? (fresh.legends ?? []) : []) legend.columns = 1;
+  for (const axis of tight ? (fresh.axes ?? []) : []) axis.labelLimit = TIGHT_LABELS;
   if (compiled.size >= MOST_COMPILED) compiled.delete(compiled.keys().next().value as string);
   compiled.set(key, fresh);
   return fresh;
@@ -44,6 +47,15 @@ export function createView(block: ChartBlock, spec: Record<string, unknown>, wid
   const view = new View(runtime, { renderer: "svg", expr: expressionInterpreter, hover: true });
   if (block.values.length > 0) view.data("table", structuredClone(block.values));
   return stretches(spec) ? view.width(Math.min(width, WIDEST)) : view;
+}
+
+/** Where labels have left the marks no room, draw wider; the page then scales the chart down. */
+export async function drawWithRoom(view: View, width: number): Promise<void> {
+  await view.runAsync();
+  if (view.signal("autosize")?.type !== "fit-x") return;
+  for (let more = 50; more <= 300 && view.width() < LEAST_PLOT; more += 50) {
+    await view.width(width + more).runAsync();
+  }
 }
 
 export async function download(view: View, name: string, format: "svg" | "png"): Promise<void> {

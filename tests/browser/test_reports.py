@@ -158,3 +158,11 @@ def test_a_printed_page_has_every_column_and_note(page, report):
     expect(
         widget.get_by_text("No features were named").or_(widget.locator("details p")).first
     ).to_be_visible()
+
+
+def test_long_labels_leave_room_for_the_marks(page, tmp_path):
+    page.set_viewport_size({"width": 320, "height": 1300})
+    widget = visit(page, sw.simulate("covariate_B", replicates=5).save_html(tmp_path / "s.html"))
+    violin = widget.locator(".mark-area path").first
+    expect(violin).to_be_visible()
+    assert violin.bounding_box()["width"] > 20
