@@ -123,8 +123,9 @@ class RiskExplorer(Explorer):
 
     def _study(self, settings: Settings) -> Study:
         if (study := self._built_study(settings)) is None:
-            study = Study(self._data, **self._pickers.question(settings), cache=self._cache)
-            self._studies[study] = self._pickers.question(settings), Tried()
+            question = self._pickers.question(settings)
+            study = Study(self._data, **question, cache=self._cache)
+            self._studies[study] = question, Tried()
         self._latest = study
         return study
 

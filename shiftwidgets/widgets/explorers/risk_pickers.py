@@ -3,14 +3,12 @@
 from collections.abc import Container, Hashable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...crossfit.quantiles import quantile
 from ...data.columns import read_numbers
 from ...data.errors import InputError
 from ...data.features import choose_features
@@ -38,60 +36,12 @@ from .pickers import (
     regrouped,
     spread_picker,
 )
+from .risk_choices import LOSSES, PRESET_NAMES, QUANTILES, THRESHOLD_STOPS, trainable
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
 _ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
 _EXCLUSIVE = ("population", "outcome", "weights", "time", "label_probability")
-_CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
 _ROWS_FOR_PREVIEW = 20_000
-_STOPS = [stop / 100 for stop in (1, 2, *range(5, 100, 5))]
-_LOSSES: dict[str, list[Any]] = {
-    "binary": [
-        *("brier", "log_loss", "error", "accuracy", "auc"),
-        *("average_precision", *_CALIBRATION, "r2", "net_benefit"),
-        *(
-            "precision",
-            "npv",
-            "recall",
-            "specificity",
-            "f1",
-            "macro_f1",
-            "balanced_accuracy",
-            "mean",
-        ),
-    ],
-    "multiclass": [
-        *("error", "accuracy", "log_loss", "brier"),
-        *("macro_f1", "macro_precision", "macro_recall", "macro_auc"),
-        *("precision", "recall", "f1", "auc", *_CALIBRATION, "mean"),
-    ],
-    "continuous": [
-        *("squared_error", "rmse", "absolute_error", "r2", *_CALIBRATION),
-        *(quantile(q, "absolute_error") for q in (0.5, 0.9)),
-        *("mean", quantile(0.5)),
-    ],
-}
-_QUANTILES = [quantile(q) for q in (0.1, 0.25, 0.5, 0.75, 0.9)]
-_PRESETS = {"share nothing": TARGET_ONLY} | {f"{p.replace('_', ' ')} shift": p for p in PRESETS}
-
-
-@cache
-def _trainable(classify: bool) -> dict[str, Any]:
-    """Unfitted models, for a table that has no predictions of its own."""
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-    from sklearn.impute import SimpleImputer
-    from sklearn.linear_model import LogisticRegression, RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    linear = LogisticRegression(max_iter=1000) if classify else RidgeCV()
-    forest = RandomForestClassifier if classify else RandomForestRegressor
-    return {
-        f"new {'logistic' if classify else 'linear'} model": make_pipeline(
-            SimpleImputer(), StandardScaler(), linear
-        ),
-        "new random forest": forest(min_samples_leaf=5),
-    }
 
 
 def _models(settings: Settings) -> dict[str, Any]:
@@ -238,7 +188,7 @@ class RiskPickers(TableChoices):
     def _model_options(self, settings: Settings) -> dict[str, Any]:
         roles = [settings[role] for role in _ROLES]
         columns = {str(name): name for name in self.numeric if name not in roles}
-        new = _trainable(self._read_as(settings) != "continuous") if self._trains else {}
+        new = trainable(self._read_as(settings) != "continuous") if self._trains else {}
         return self._given_models | new | columns
 
     def controls(self, settings: Settings, study: Study | None) -> list[Control]:
@@ -251,7 +201,7 @@ class RiskPickers(TableChoices):
         free = [name for name in self.frame if name not in (population, outcome)]
         features = self._features(settings, study)
         grids = [*self._given_shifts, shift]
-        preset = _PRESETS | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
+        preset = PRESET_NAMES | {grid.name: grid for grid in grids if isinstance(grid, Shift)}
         populations = {str(name): name for name in self.categories} | {"(only one)": None}
         controls: list[Control] = [
             select("population", "Population", populations, help="Names each row's population"),
@@ -300,8 +250,8 @@ class RiskPickers(TableChoices):
     def _judging(self, settings: Settings, study: Study | None) -> list[Control]:
         models, options = list(_models(settings).values()), self._model_options(settings)
         losses, kind = self._losses(settings, study), self._read_as(settings)
-        plain = ["mean", *(_QUANTILES if kind == "continuous" else [])]
-        offered = [*(_LOSSES[kind] if models else plain), *self._given_losses, *losses]
+        plain = ["mean", *(QUANTILES if kind == "continuous" else [])]
+        offered = [*(LOSSES[kind] if models else plain), *self._given_losses, *losses]
         labelled = {name_of(loss): loss for loss in offered}
         first = labelled if losses else {"(automatic)": None, **labelled}
         controls: list[Control] = [
@@ -319,9 +269,9 @@ class RiskPickers(TableChoices):
             controls.append(Multi("rivals", "Compare with", options, models[1:], secondary=True))
         if kind == "binary" and any(loss in THRESHOLDED for loss in losses):
             first_stop, *more = as_list(settings["threshold"])
-            controls.append(Slider("threshold", "Threshold", _STOPS, first_stop))
+            controls.append(Slider("threshold", "Threshold", THRESHOLD_STOPS, first_stop))
             controls.append(
-                Multi("more_thresholds", "More thresholds", _STOPS, more, secondary=True)
+                Multi("more_thresholds", "More thresholds", THRESHOLD_STOPS, more, secondary=True)
             )
         return controls
 

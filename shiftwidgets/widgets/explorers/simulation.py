@@ -58,9 +58,9 @@ class SimulationExplorer(Explorer):
         self._data, self._listener = given.pop("data", None), given.pop("progress", None)
         scenario = scenario or ("covariate_B" if self._data is None else "covariate")
         shared = {"scenario": scenario, "level": 0.95, "random_state": 0}
-        known = [*signature(simulate).parameters, *(() if self._data is None else KEYWORDS)]
-        if unknown := [name for name in given if name not in known or name == "arguments"]:
-            usable = [name for name in known if name != "arguments"]
+        usable = [name for name in signature(simulate).parameters if name != "arguments"]
+        usable += () if self._data is None else KEYWORDS
+        if unknown := [name for name in given if name not in usable]:
             raise InputError(
                 f"SimulationExplorer takes {listing(usable, 30)}, not {listing(unknown)}."
             )
