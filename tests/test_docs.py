@@ -35,3 +35,21 @@ def test_the_magics_run_as_pasted_in_a_fresh_kernel(tmp_path):
         NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
         assert "<table" in str(notebook.cells[0].outputs)
         assert "UsageError" not in str(notebook.cells[0].outputs)
+
+
+def printed(*cells):
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook).execute()
+    streams = ([x for x in cell.outputs if x.get("name") == "stdout"] for cell in notebook.cells)
+    return ["".join(stream.text for stream in own) for own in streams]
+
+
+@pytest.mark.parametrize("command", ["demo", "adapt", "simulate --replicates 5"])
+def test_a_demo_s_code_gives_its_result_in_a_fresh_kernel(command):
+    *_, code, table = printed(
+        f"%load_ext shiftwidgets\n%shift {command} -o w",
+        "print(w._code(w._history.present))",
+        "print(w.result.table().to_csv())",
+    )
+    assert "estimate" in table or "coverage" in table
+    assert printed(code, "print(result.table().to_csv())")[-1] == table

@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from .harness import environment, write_notebook
+from .harness import PANEL, environment, write_notebook
 from .scenes import COHORT, GATED, cell, current_row, expect_python_estimate
 
 
@@ -36,6 +36,13 @@ def test_a_reopened_notebook_shows_the_last_state(notebook, server, page, truste
     page.get_by_role("button", name="No Kernel", exact=True).first.wait_for()
     page.keyboard.press("Escape")
     expect_static_copy(page, "outcome: rural")
+    page.evaluate(
+        f"async () => {{ await {PANEL}.sessionContext.changeKernel({{name: 'python3'}}) }}"
+    )
+    if trusted:
+        expect(page.get_by_text("model not found")).to_have_count(1)
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    page.evaluate(f"async () => {{ await {PANEL}.sessionContext.shutdown() }}")
 
 
 def test_saved_widget_state_shows_the_figures_and_says_that_python_is_gone(page, server):

@@ -125,7 +125,8 @@ def random_command(explorer, rng):
         value = rng.sample(options, rng.randint(0, min(len(options), 2)))
     commands = [{"type": "set", "name": control["name"], "value": value}] * 4
     commands += [{"type": "undo"}, {"type": "redo"}]
-    commands += [{"type": "tab", "name": rng.choice(explorer._page["tabs"] or ["Estimates"])}] * 3
+    tabs = [tab for section in explorer._page["sections"] for tab in section["tabs"]]
+    commands += [{"type": "tab", "name": rng.choice(tabs or ["Estimates"])}] * 3
     if grid is None:
         target = next(control for control in explorer._controls if control["name"] == "target")
         picks = [{"type": "set", "name": "target", "value": name} for name in target["options"][:2]]

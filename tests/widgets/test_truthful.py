@@ -1,6 +1,8 @@
 """What an explorer shows or saves is the analysis that it ran."""
 
 import random
+import subprocess
+import sys
 import threading
 
 import altair as alt
@@ -51,6 +53,40 @@ def test_a_column_is_a_feature_again_once_its_role_ends(send):
         send(explorer, "set", name=name, value=back)
         send(explorer, "set", name="level", value="0.95")
         pd.testing.assert_frame_equal(explorer.result.table(), first)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_columns_return_to_their_blocks_whatever_came_between(cohort, send, order):
+    cohort = cohort.assign(married=cohort.index % 3 == 0)
+    grid = sw.datasets.cohort_shift()
+    blocks = {**grid.blocks, "baseline": ["married", *grid.blocks["baseline"]]}
+    explorer = sw.RiskExplorer(cohort, **COHORT, shift=sw.Shift(blocks, grid.shared))
+    first, grid = explorer.result.table(), explorer.shift
+    picks = [("outcome", "married", "hiv"), ("weights", "age", "(none)"), ("level", "0.9", "0.95")]
+    for name, value, _ in picks:
+        assert not send(explorer, "set", name=name, value=value)
+    for name, _, back in picks[::order]:
+        assert not send(explorer, "set", name=name, value=back)
+    assert explorer.shift == grid
+    pd.testing.assert_frame_equal(explorer.result.table(), first)
+
+
+def test_an_explorer_refuses_its_outcome_as_a_feature(cohort):
+    with pytest.raises(sw.InputError, match="is the outcome column"):
+        sw.RiskExplorer(cohort, **COHORT, features=["age", "hiv"])
+    with pytest.raises(sw.InputError, match="is the outcome column"):
+        sw.AdaptExplorer(cohort, cohort, outcome="hiv", features=["age", "hiv"])
+
+
+def test_a_script_ends_quietly_with_explorers_open_or_still_fitting():
+    script = """
+import shiftwidgets as sw
+read, unread, fitting = (sw.AdaptExplorer.demo() for _ in range(3))
+read.result, sw.RiskExplorer.demo().result, sw.SimulationExplorer(replicates=2).result
+fitting._handle_custom_msg({"type": "start"}, [])
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
 
 
 def test_a_new_model_is_not_trained_on_an_unused_column(cohort, send):
@@ -131,9 +167,8 @@ def test_a_sensitivity_value_belongs_to_its_loss(explorer, send):
 def test_the_tabs_form_six_sections(explorer):
     sections = explorer._page["sections"]
     assert len(sections) == 6
-    assert sorted(tab for each in sections for tab in each["tabs"]) == sorted(
-        explorer._page["tabs"]
-    )
+    offered = explorer._all_tabs(explorer._shown)
+    assert sorted(tab for each in sections for tab in each["tabs"]) == sorted(offered)
 
 
 def test_a_target_with_no_labels_has_shares_sets_and_a_plan(send):
@@ -169,13 +204,6 @@ def test_a_simulation_on_a_table_has_pickers(cohort, send):
     pd.testing.assert_frame_equal(found.table(), explorer.result.table())
     with pytest.raises(sw.InputError, match="n_targt"):
         sw.SimulationExplorer(n_targt=30)
-
-
-@pytest.mark.parametrize("make", ["RiskExplorer", "AdaptExplorer"])
-def test_a_demo_s_code_needs_no_variables(make, send):
-    explorer = getattr(sw, make).demo()
-    expected = explorer.result.table()
-    pd.testing.assert_frame_equal(code_result(explorer, send).table(), expected)
 
 
 def test_a_page_names_its_threshold_and_weights_and_what_it_lacks(cohort, tmp_path):

@@ -12,6 +12,15 @@ from IPython import display
 from . import static_copy
 from .blocks import Block
 
+# A widget whose kernel is gone leaves the bare words "model not found" above its static copy.
+# JupyterLab's export prints a style tag as text, so it sits in an element that Lab's classes hide.
+_HIDE_DEAD_WIDGET = (
+    '<div class="lm-Widget lm-mod-hidden"><style>'
+    ".jp-OutputArea-child:has(+ * [class^=sw-still])"
+    ":not(:has(.jp-OutputArea-output *)){display:none}"
+    "</style></div>"
+)
+
 
 def bundle(name: str) -> str:
     return (files("shiftwidgets.widgets") / "static" / name).read_text(encoding="utf-8")
@@ -33,7 +42,7 @@ class Runtime(anywidget.AnyWidget):
 
 
 def page(blocks: list[Any] | None, specs: dict[str, Any], **parts: Any) -> dict[str, Any]:
-    empty = {"headline": [], "tabs": [], "sections": [], "tab": ""}
+    empty = {"headline": [], "sections": [], "tab": ""}
     return {**empty, "blocks": blocks, "specs": specs, **parts}
 
 
@@ -64,7 +73,7 @@ class View(anywidget.AnyWidget):
         """Two more outputs, for readers without a kernel. The live widget hides them by a class."""
         name, outputs = self._fallback_class, static_copy.outputs(blocks, text)
         words = outputs[0][0]
-        words["text/html"] = f'<div class="{name}">{words["text/html"]}</div>'
+        words["text/html"] = f'<div class="{name}">{_HIDE_DEAD_WIDGET}{words["text/html"]}</div>'
         for at, (data, metadata) in enumerate(outputs):
             where = f"{name}-{at}"
             display.display(data, metadata=metadata, raw=True, display_id=where, update=update)

@@ -49,6 +49,17 @@ def moved(shift: Shift, columns: Sequence[Hashable], to: str | None) -> Shift:
     return Shift(blocks, shared, shift.name)
 
 
+def put_back(shift: Shift, column: Hashable, earlier: Shift) -> Shift:
+    """With the column where it was in the `earlier` grid, if that block is still there."""
+    home = next(name for name, own in earlier.blocks.items() if column in own)
+    if home not in shift.blocks:
+        return shift
+    order = dict.fromkeys([*earlier.blocks[home], *shift.blocks[home]])
+    columns = [name for name in order if name in (column, *shift.blocks[home])]
+    shared = (shift if shift.blocks[home] else earlier).shared[home]
+    return Shift({**shift.blocks, home: columns}, {**shift.shared, home: shared}, shift.name)
+
+
 def _columns_behind(grid: Grid, label: str) -> Sequence[Hashable]:
     question = grid.question
     for prediction in question.predictions:

@@ -12,8 +12,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from ...crossfit.quantiles import Quantile
+from ...data.features import refuse_reserved
 from ...data.groups import group_columns
-from ...data.table import as_frame, as_list, find_columns
+from ...data.table import as_frame, as_list, column_if_present, find_columns
 from ...datasets import insurance_targets
 from ...mcboost.auditors import AUDITORS
 from ...mcboost.trace import RoundProgress
@@ -120,6 +121,9 @@ class AdaptExplorer(Explorer):
             "positive": events_by_outcome(frame, outcomes or [None], settings["positive"]),
             "features": None if features is None else find_columns(frame, features, "features"),
         }
+        roles = dict.fromkeys(outcomes, "outcome")
+        roles[column_if_present(frame, settings["source_weights"])] = "weights"
+        refuse_reserved(settings["features"] or [], roles, "features")
         published_features(
             frame, self._targets, {"features": features, "outcome": outcomes or None}
         )
@@ -296,15 +300,15 @@ class AdaptExplorer(Explorer):
         else:
             targets = known_as
         tables = {"source": self._names.get("source", self._given["source"]), "targets": targets}
-        preamble = "source, targets = sw.datasets.insurance_targets()" if self._names else ""
-        return snippets.call(estimate_mean, tables, self._arguments(settings), preamble)
+        return snippets.call(estimate_mean, tables, self._arguments(settings))
 
     @classmethod
     def demo(cls, **arguments: Any) -> "AdaptExplorer":
         """The explorer of `%shift adapt`; `arguments` replace its own."""
         source, targets, own = demo_arguments()
         explorer = cls(source, targets, **own | arguments)
-        explorer._names = {name: snippets.Expression(name) for name in ("source", "targets")}
+        line = "source, targets = sw.datasets.insurance_targets()"
+        explorer._names = {name: snippets.Expression(name, line) for name in ("source", "targets")}
         return explorer
 
     def _release(self) -> None:

@@ -11,13 +11,14 @@ from ...simulation.resampling import KEYWORDS
 from ..core.controls import Control, same
 from .history import Settings
 from .risk_pickers import RiskPickers
+from .risk_revisions import revised
 
 _DEFAULTS = {name: each.default for name, each in signature(estimate_risk).parameters.items()}
 
 
 def _as_risk(settings: Settings) -> Settings:
     own = {name: settings[name] for name in KEYWORDS if settings.get(name) is not None}
-    return _DEFAULTS | {"shift": TARGET_ONLY, "beside": []} | own
+    return _DEFAULTS | {"shift": TARGET_ONLY, "beside": [], "left": {}} | own
 
 
 def _own(settings: Settings) -> Settings:
@@ -46,4 +47,4 @@ class OwnTable:
         return [replace(control, help="") for control in controls if control.name in names]
 
     def revise(self, settings: Settings, name: str, value: Any) -> Settings:
-        return settings | _own(self._pickers.revise(_as_risk(settings), name, value, None))
+        return settings | _own(revised(self._pickers, _as_risk(settings), name, value, None))

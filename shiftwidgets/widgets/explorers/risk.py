@@ -31,12 +31,13 @@ from .grid_edits import edited
 from .history import Settings
 from .reporter import Reporter
 from .risk_pickers import RiskPickers
+from .risk_revisions import revised
 from .state import FinishedFit
 
 
 def _grids(shift: Any) -> Settings:
     *beside, last = as_list(shift) or [TARGET_ONLY]
-    return {"shift": last, "beside": beside}
+    return {"shift": last, "beside": beside, "left": {}}
 
 
 class RiskExplorer(Explorer):
@@ -67,7 +68,6 @@ class RiskExplorer(Explorer):
         given = dict(call.arguments)
         self._data, self._listener = given.pop("data"), given.pop("progress")
         self._data_name = snippets.variable_name(data)
-        self._preamble = ""
         given |= _grids(given["shift"])
         self._pickers = RiskPickers(as_frame(data), given)
         self._cache = Cache()
@@ -86,8 +86,7 @@ class RiskExplorer(Explorer):
         """The explorer of `%shift demo`."""
         data, arguments = datasets.demo()
         explorer = cls(data, **arguments)
-        explorer._data_name = snippets.Expression("data")
-        explorer._preamble = "data, _ = sw.datasets.demo()"
+        explorer._data_name = snippets.Expression("data", "data, _ = sw.datasets.demo()")
         return explorer
 
     @property
@@ -142,7 +141,7 @@ class RiskExplorer(Explorer):
         return self._pickers.controls(settings, self._built_study(settings))
 
     def _revise(self, settings: Settings, name: str, value: Any) -> Settings:
-        return self._pickers.revise(settings, name, value, self._built_study(settings))
+        return revised(self._pickers, settings, name, value, self._built_study(settings))
 
     def _grid_for(self, settings: Settings) -> dict[str, Any] | None:
         if not self._has_grid(settings) or settings["population"] is None:
@@ -234,7 +233,7 @@ class RiskExplorer(Explorer):
         if settings["population"] is None and keywords["shift"] == TARGET_ONLY:
             keywords["shift"] = None
         data = {"data": self._data_name or self._data}
-        return snippets.call(estimate_risk, data, keywords, self._preamble)
+        return snippets.call(estimate_risk, data, keywords)
 
     def report_item(self) -> Item:
         fit = self._fit_to_report()

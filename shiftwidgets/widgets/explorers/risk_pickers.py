@@ -1,4 +1,4 @@
-"""The risk explorer's pickers: what each offers, and what else a pick must change."""
+"""The risk explorer's pickers: what each offers, and the question that they ask."""
 
 from collections.abc import Container, Hashable
 from contextlib import suppress
@@ -6,12 +6,10 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...data.columns import read_numbers
 from ...data.errors import InputError
-from ...data.features import choose_features
+from ...data.features import choose_features, refuse_reserved
 from ...data.groups import columns_in, group_columns
 from ...data.labels import MAX_POPULATIONS, read_labels
 from ...data.suggest import names_populations
@@ -19,12 +17,11 @@ from ...data.table import as_list, column_if_present, find_column, find_columns
 from ...risk.api import features_in
 from ...risk.each_site import EACH, is_several
 from ...risk.metrics.catalogue import THRESHOLDED
-from ...risk.metrics.regression import Regression, regression
+from ...risk.metrics.regression import Regression
 from ...risk.models import name_models, name_of, needs_training
-from ...risk.shift import PRESETS, TARGET_ONLY, Shift
+from ...risk.shift import Shift
 from ...risk.study import Study
-from ..core.controls import Control, Multi, Number, Select, Slider, same
-from .grid_edits import moved
+from ..core.controls import Control, Multi, Number, Select, Slider
 from .history import Settings
 from .pickers import (
     UNNAMED_EVENT,
@@ -33,18 +30,18 @@ from .pickers import (
     event_prompt,
     group_pickers,
     level_and_seed,
-    regrouped,
     spread_picker,
 )
 from .risk_choices import LOSSES, PRESET_NAMES, QUANTILES, THRESHOLD_STOPS, trainable
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
-_ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
-_EXCLUSIVE = ("population", "outcome", "weights", "time", "label_probability")
+ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
+EXCLUSIVE = ("population", "outcome", "weights", "time", "label_probability")
+_OF_GRIDS = ("shift", "beside", "left")
 _ROWS_FOR_PREVIEW = 20_000
 
 
-def _models(settings: Settings) -> dict[str, Any]:
+def models_of(settings: Settings) -> dict[str, Any]:
     return name_models(settings["model"], "miscoverage" in as_list(settings["loss"]))
 
 
@@ -53,17 +50,17 @@ def _regressors(settings: Settings) -> list[Hashable]:
     return list(next(asked, Regression(())).columns)
 
 
-def _one_or_list(values: list[Any]) -> Any:
-    return values if len(values) > 1 else next(iter(values), None)
-
-
 class RiskPickers(TableChoices):
-    """`settings` are the keywords of `estimate_risk`; "shift" is the grid, "beside" the others."""
+    """`settings` are the keywords of `estimate_risk`.
+
+    "shift" is the grid and "beside" the others; "left" has, for each column that left the grid for
+    a role, the grid that it left.
+    """
 
     def __init__(self, frame: pd.DataFrame, given: Settings, trains: bool = True) -> None:
         super().__init__(frame)
         self._trains = trains
-        self._given_models = _models(given)
+        self._given_models = models_of(given)
         self._given_losses = as_list(given["loss"])
         self._given_shifts = [*given["beside"], given["shift"]]
         self._given_cluster = column_if_present(frame, given["cluster"])
@@ -75,14 +72,15 @@ class RiskPickers(TableChoices):
         A call that has `named` its outcome is about one population, unless something suggests more.
         """
         settings = dict(given)
-        for role in _ROLES:
+        for role in ROLES:
             if given[role] is not None:
                 settings[role] = find_column(self.frame, given[role], role)
         if given["features"] is not None:
             settings["features"] = find_columns(self.frame, given["features"], "features")
+            refuse_reserved(settings["features"], {settings[x]: x for x in ROLES}, "features")
         if given["by"] is not None:
             settings["by"] = group_columns(self.frame, given["by"])
-        taken = [*as_list(settings["features"]), *(settings[role] for role in _ROLES)]
+        taken = [*as_list(settings["features"]), *(settings[role] for role in ROLES)]
         if "population" not in named:
             likeliest = self._suggest_population(settings["target"], taken)
             asks_more = "outcome" not in named or "target" in named or "shift" in named
@@ -108,8 +106,8 @@ class RiskPickers(TableChoices):
 
     def question(self, settings: Settings) -> Settings:
         """The keywords but the grids. A feature or subgroup rests while it has another role."""
-        asked = {name: value for name, value in settings.items() if name not in ("shift", "beside")}
-        taken = {settings[role] for role in _EXCLUSIVE}
+        asked = {name: value for name, value in settings.items() if name not in _OF_GRIDS}
+        taken = {settings[role] for role in EXCLUSIVE}
         if settings["by"] is not None:
             asked["by"] = [x for x in settings["by"] if not taken & {*columns_in(x)}] or None
         if settings["features"] is not None:
@@ -129,7 +127,7 @@ class RiskPickers(TableChoices):
         """Those named, or else the default, as far as it can be told without a study."""
         if settings["features"] is not None:
             return self.question(settings)["features"]
-        taken = [*(settings[role] for role in _ROLES), *_models(settings)]
+        taken = [*(settings[role] for role in ROLES), *models_of(settings)]
         head = self.frame.head(_ROWS_FOR_PREVIEW)
         outcome = TableChoices(head).outcome(settings)
         with suppress(InputError):
@@ -139,7 +137,7 @@ class RiskPickers(TableChoices):
     def trained_on(self, settings: Settings, study: Study, shift: Shift) -> Settings:
         """A new model is trained on the columns of the grid, and on no others."""
         question = study.question
-        if not any(map(needs_training, _models(settings).values())):
+        if not any(map(needs_training, models_of(settings).values())):
             return {}
         placed = {*features_in([shift], self.frame, list(question.roles))}
         if placed - {*question.joined} == {*question.features} - {*question.joined}:
@@ -159,7 +157,7 @@ class RiskPickers(TableChoices):
         holding = (name for name in free if str(target) in self.labels_of(name))
         return next(holding, next(iter(free), None))
 
-    def _read_as(self, settings: Settings) -> str:
+    def read_as(self, settings: Settings) -> str:
         kind = self.kind_of(settings["outcome"])
         is_event = (
             kind == UNNAMED_EVENT
@@ -169,7 +167,7 @@ class RiskPickers(TableChoices):
         return "binary" if is_event else kind
 
     def _needs_event(self, settings: Settings) -> bool:
-        kind, models = self.kind_of(settings["outcome"]), _models(settings).values()
+        kind, models = self.kind_of(settings["outcome"]), models_of(settings).values()
         if settings["loss_column"] is not None or any(hasattr(m, "classes_") for m in models):
             return False
         return kind == UNNAMED_EVENT or (kind == "multiclass" and settings["time"] is not None)
@@ -185,10 +183,10 @@ class RiskPickers(TableChoices):
             return event_prompt(settings)
         return None
 
-    def _model_options(self, settings: Settings) -> dict[str, Any]:
-        roles = [settings[role] for role in _ROLES]
+    def model_options(self, settings: Settings) -> dict[str, Any]:
+        roles = [settings[role] for role in ROLES]
         columns = {str(name): name for name in self.numeric if name not in roles}
-        new = trainable(self._read_as(settings) != "continuous") if self._trains else {}
+        new = trainable(self.read_as(settings) != "continuous") if self._trains else {}
         return self._given_models | new | columns
 
     def controls(self, settings: Settings, study: Study | None) -> list[Control]:
@@ -248,8 +246,8 @@ class RiskPickers(TableChoices):
         return [control for control in controls if control.name not in idle]
 
     def _judging(self, settings: Settings, study: Study | None) -> list[Control]:
-        models, options = list(_models(settings).values()), self._model_options(settings)
-        losses, kind = self._losses(settings, study), self._read_as(settings)
+        models, options = list(models_of(settings).values()), self.model_options(settings)
+        losses, kind = self.losses(settings, study), self.read_as(settings)
         plain = ["mean", *(QUANTILES if kind == "continuous" else [])]
         offered = [*(LOSSES[kind] if models else plain), *self._given_losses, *losses]
         labelled = {name_of(loss): loss for loss in offered}
@@ -275,91 +273,7 @@ class RiskPickers(TableChoices):
             )
         return controls
 
-    def _losses(self, settings: Settings, study: Study | None) -> list[Any]:
+    def losses(self, settings: Settings, study: Study | None) -> list[Any]:
         if settings["loss"] is None and study is not None:
             return [study.question.metrics[0].name]
         return as_list(settings["loss"])
-
-    def revise(self, settings: Settings, name: str, value: Any, study: Study | None) -> Settings:
-        """Apply a pick, and drop whatever it makes meaningless."""
-        if name in ("model", "rivals"):
-            changes = self._with_models(settings, name, value)
-        elif name in ("loss", "more_losses"):
-            old = self._losses(settings, study)
-            new = [value, *old[1:]] if name == "loss" else [*old[:1], *value]
-            changes = {"loss": _one_or_list(list(dict.fromkeys(new)))}
-        elif name == "regressors":
-            others = [x for x in self._losses(settings, study) if not isinstance(x, Regression)]
-            changes = {"loss": _one_or_list([*others, *([regression(value)] if value else [])])}
-        elif name in ("threshold", "more_thresholds"):
-            old = as_list(settings["threshold"])
-            new = [value, *old[1:]] if name == "threshold" else [old[0], *value]
-            changes = {"threshold": _one_or_list(list(dict.fromkeys(new)))}
-            changes["loss"] = _one_or_list(self._losses(settings, study))
-        else:
-            changes = regrouped(self.question(settings), name, value) or {name: value}
-        if name == "time":
-            changes |= self._with_time(value)
-        if name == "population" and value is None:
-            changes |= {"target": None, "beside": [], "shift": TARGET_ONLY}
-        if name in _ROLES and value not in (None, settings[name]):
-            changes |= self._with_role(settings, name, value)
-        if name == "features" and isinstance(shift := settings["shift"], Shift):
-            old = study.question.features if study else as_list(settings["features"])
-            shift = moved(shift, [column for column in old if column not in value], None)
-            placed = {column for columns in shift.blocks.values() for column in columns}
-            home = next(b for b in shift.blocks if shift.blocks[b] != (settings["outcome"],))
-            changes["shift"] = moved(shift, [c for c in value if c not in placed], home)
-        revised = {**settings, **changes}
-        if not any(loss in THRESHOLDED for loss in as_list(revised["loss"])):
-            revised["threshold"] = 0.5
-        return revised
-
-    def _with_time(self, column: Hashable) -> Settings:
-        """The first horizon is a round number near the median follow-up."""
-        if column is None:
-            return {"horizon": None, "censored": None}
-        times = read_numbers(self.frame[column], "time")
-        return {"horizon": float(f"{np.median(times[times > 0]):.1g}")}
-
-    def _with_models(self, settings: Settings, name: str, value: Any) -> Settings:
-        old = list(_models(settings).values())
-        new = [*old[:1], *value] if name == "rivals" else [] if value is None else [value, *old[1:]]
-        options = self._model_options(settings)
-        named = {next(k for k in options if same(options[k], model)): model for model in new}
-        are_columns = all(isinstance(model, str) and model == k for k, model in named.items())
-        changes = {"model": _one_or_list(list(named)) if are_columns else named}
-        if bool(old) != bool(new):
-            changes["loss"] = None
-        columns = [self.frame[model] for model in new if any(model is c for c in self.numeric)]
-        scores = (read_numbers(column, "model") for column in columns)
-        is_open = (
-            changes.get("loss", settings["loss"]) is None and self._read_as(settings) == "binary"
-        )
-        if is_open and any(((s < 0) | (s > 1)).any() for s in scores):
-            # A score that is no probability can still be judged by its ranking.
-            changes["loss"] = "auc"
-        return changes
-
-    def _with_role(self, settings: Settings, role: str, column: Hashable) -> Settings:
-        changes: Settings = {}
-        shift = settings["shift"]
-        if role == "population":
-            changes |= {"target": None, "beside": []}
-            changes["shift"] = shift if isinstance(shift, str) else TARGET_ONLY
-            if column == settings["outcome"]:
-                changes["outcome"] = None
-        elif role == "outcome":
-            changes |= {"positive": None, "censored": None}
-            changes |= {"beside": [s for s in settings["beside"] if s in PRESETS]}
-            if self._read_as({**settings, **changes, role: column}) != self._read_as(settings):
-                changes |= {"loss": None, "model": None}
-            if isinstance(shift, Shift):
-                old = settings["outcome"]
-                home = next(
-                    (b for b, own in shift.blocks.items() if old in own), [*shift.blocks][-1]
-                )
-                changes["shift"] = moved(moved(shift, [column], home), [old], None)
-        elif role in (*_EXCLUSIVE, "cluster") and isinstance(shift, Shift):
-            changes["shift"] = moved(shift, [column], None)
-        return changes

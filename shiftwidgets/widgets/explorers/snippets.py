@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,7 +17,14 @@ _LINE = 80
 
 
 class Expression(str):
-    """Text that is already Python, such as the name of a variable."""
+    """Text that is already Python, such as the name of a variable, and a line that defines it."""
+
+    definition: str
+
+    def __new__(cls, text: str, definition: str = "") -> Self:
+        self = super().__new__(cls, text)
+        self.definition = definition
+        return self
 
 
 def variable_name(value: Any) -> Expression | None:
@@ -30,9 +37,7 @@ def variable_name(value: Any) -> Expression | None:
     return next(map(Expression, names), None)
 
 
-def call(
-    function: Any, positional: Mapping[str, Any], keywords: Mapping[str, Any], preamble: str = ""
-) -> str:
+def call(function: Any, positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
     """A cell that calls the public `function` and shows the table; defaults are left out.
 
     `positional` maps a stand-in name, used if the object has no name of its own, to the object.
@@ -49,7 +54,7 @@ def call(
         *sorted(writer.imports),
         "import shiftwidgets as sw",
         "",
-        *filter(None, [preamble]),
+        *sorted(writer.definitions - {""}),
         *(f"# {name}: the {kind} that the explorer was given" for name, kind in writer.unnamed),
         f"result = sw.{function.__name__}(",
         *(f"    {argument}," for argument in arguments),
@@ -77,6 +82,7 @@ def _wrap(opening: str, items: list[str], closing: str, depth: int) -> str:
 class _Writer:
     def __init__(self) -> None:
         self.imports: set[str] = set()
+        self.definitions: set[str] = set()
         self.unnamed: list[tuple[str, str]] = []
 
     def source(self, value: Any, role: str, depth: int) -> str:
@@ -85,6 +91,7 @@ class _Writer:
 
         match value:
             case Expression():
+                self.definitions.add(value.definition)
                 return value
             case np.generic():
                 return inner(value.item())

@@ -252,6 +252,5 @@ class ExplorerState(View):
         parts: dict[str, Any] = {"tab": self._tab}
         if fit is not None:
             parts["headline"] = encode(fit.headline, specs)
-            parts["tabs"] = list(self._all_tabs(fit))
-            parts["sections"] = sections_of(parts["tabs"])
+            parts["sections"] = sections_of(list(self._all_tabs(fit)))
         return page(None if blocks is None else encode(blocks, specs), specs, **parts)
