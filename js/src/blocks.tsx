@@ -21,7 +21,12 @@ function Table({ block }: { block: TableBlock }) {
           {block.rows.map((row, index) => (
             <tr key={index} aria-current={block.highlight.includes(index) || undefined}>
               {row.map((text, column) => (
-                <td key={column} class={align(column)} title={text}>
+                <td
+                  key={column}
+                  class={align(column)}
+                  title={text}
+                  data-label={block.columns[column]?.label}
+                >
                   {text}
                 </td>
               ))}

@@ -8,7 +8,11 @@ const WIDEST = 900;
 const NARROW = 700;
 const NO_ROOM_FOR_LEGENDS = 380;
 const LEAST_PLOT = 130;
-const TIGHT_LABELS = 160;
+// Labels often differ only at their end.
+const TIGHT_LABEL = {
+  labels: { update: { text: { signal: "truncate(datum.label, 19, 'center')" } } },
+};
+const TIGHT_LINES = /\S.{0,24}(?=\s|$)|\S+/g;
 const STACKED_STEP = 52;
 const compiled = new Map<string, Spec>();
 
@@ -22,7 +26,12 @@ function compileOnce(name: string, spec: Record<string, unknown>, width: number)
   const whole = { ...spec, ...fit, ...(narrow && narrowed(spec)) } as unknown as TopLevelSpec;
   const fresh = compile(whole, { logger: logger(ERRORS_ONLY) }).spec;
   for (const legend of tight ? (fresh.legends ?? []) : []) legend.columns = 1;
-  for (const axis of tight ? (fresh.axes ?? []) : []) axis.labelLimit = TIGHT_LABELS;
+  for (const axis of tight ? (fresh.axes ?? []) : []) {
+    if (axis.orient === "left") axis.encode ??= TIGHT_LABEL;
+    if (axis.orient !== "bottom") continue;
+    axis.labelSeparation = 6;
+    if (typeof axis.title === "string") axis.title = axis.title.match(TIGHT_LINES) ?? axis.title;
+  }
   if (compiled.size >= MOST_COMPILED) compiled.delete(compiled.keys().next().value as string);
   compiled.set(key, fresh);
   return fresh;

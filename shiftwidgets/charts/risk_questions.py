@@ -115,7 +115,7 @@ def cells(table: pd.DataFrame) -> Figure:
     top = table.sort_values("p_value").head(_MOST_CELLS)
     flags = np.where(top["flagged"], "  ⚠ flagged", "")
     lines = top.assign(
-        label=top["population"] + ", " + top["block"],
+        label=top["block"] + ": " + top["population"],
         value=top["gain"],
         remark=top["p_adjusted"].map(numbers.p_phrase) + flags,
     )

@@ -252,7 +252,7 @@ class RiskResult(RiskEstimates):
         before looking at them.
         """
         if TARGET_ONLY not in self.shifts:
-            raise InputError("The target has no labels, so the data cannot test an assumption.")
+            raise InputError("The target has no labels, so single cells cannot be tested.")
         grid, metric = self.grid(shift), self._metrics(model, loss)[0]
         return fragility.cell_tests(self._study, self._grids[TARGET_ONLY], grid, metric, progress)
 

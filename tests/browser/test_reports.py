@@ -166,3 +166,15 @@ def test_long_labels_leave_room_for_the_marks(page, tmp_path):
     violin = widget.locator(".mark-area path").first
     expect(violin).to_be_visible()
     assert violin.bounding_box()["width"] > 20
+
+
+def test_a_phone_shows_every_feature_and_figure_without_scrolling_sideways(page, tmp_path):
+    cohort = sw.datasets.cohort().dropna()
+    more = {f"a_long_feature_name_{at}": (cohort.age * at) % 7 for at in range(2, 22)}
+    asked = {"population": "site", "target": "urban", "outcome": "hiv", "model": "score"}
+    result = sw.estimate_risk(cohort.assign(**more), **asked, shift="covariate")
+    page.set_viewport_size({"width": 390, "height": 1300})
+    widget = visit(page, result.save_html(tmp_path / "r.html", max_designs=1))
+    hides = "all => all.some(e => e.scrollWidth > e.clientWidth + 1)"
+    assert not widget.locator(".sw-chip, .sw-table").evaluate_all(hides)
+    assert widget.locator(".sw-chips").first.evaluate("e => e.scrollHeight <= e.clientHeight")

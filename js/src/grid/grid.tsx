@@ -65,6 +65,12 @@ export function GridEditor({ grid }: { grid: Grid }) {
               <BlockHeader key={block.name} block={block} index={index} blocks={blocks} />
             ))}
           </div>
+          <div class="sw-names" aria-hidden="true">
+            <span />
+            {blocks.map((name) => (
+              <span key={name}>{name}</span>
+            ))}
+          </div>
           {grid.rows.map(({ name, size, cells }, i) => (
             <div key={name} role="row" tabIndex={-1}>
               <div class="sw-population" role="rowheader" title={name} tabIndex={-1}>
