@@ -24,7 +24,7 @@ from .problem import Problem
 from .quantity import Loss, Quantity
 
 # Below this many values in the feature table, threads cost more than they save.
-_PARALLEL_VALUES = 250_000
+_PARALLEL_VALUES = 60_000
 
 Term = tuple[Loss, Group | None]
 OnFold = Callable[[int, int], None]
@@ -75,8 +75,7 @@ class Repeat:
 
 
 def _run(problem: Problem, losses: Sequence[Loss], task: tuple[IntArray, IntArray, int]) -> FoldFit:
-    order, folds, fold = task
-    return fit_fold(problem, losses, order, folds == fold)
+    return fit_fold(problem, losses, *task)
 
 
 class CrossFit:

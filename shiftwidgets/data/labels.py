@@ -17,6 +17,7 @@ from .text import MISSING_WORDS, label_key, spelling
 MAX_GROUPS, MAX_POPULATIONS = 200, 1000
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile(rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}[ .,-]*(\d*)")
+_DIGITS = re.compile(r"(\d+)")
 _TIME = re.compile(r"(19|20)\d\d(?!\d)")
 _TIME_NAME = re.compile(r"year|quarter|month|week|day|hour|wave|period")
 # Marks beside letters, markup and leading zeros. "A+", "1.5" and "<5" are real.
@@ -134,7 +135,7 @@ def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) ->
 
 def _natural_order(key: str) -> tuple[list[str], str]:
     """Ward 2 before ward 10."""
-    return [part.zfill(24) if part.isdecimal() else part for part in re.split(r"(\d+)", key)], key
+    return [part.zfill(24) if part.isdecimal() else part for part in _DIGITS.split(key)], key
 
 
 def _month_order(key: str) -> tuple[str, int]:

@@ -78,6 +78,8 @@ def shuffled_order(
 
 def interleaved(orders: Sequence[IntArray]) -> IntArray:
     """One order, of which any first part holds the same share of each of these."""
+    if len(orders) == 1:
+        return orders[0]
     ranks = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in orders])
     return np.concatenate(orders)[np.argsort(ranks, kind="stable")]
 
@@ -95,6 +97,17 @@ def assign_folds(
     cluster_strata = np.full(clusters.max() + 1, strata.max())
     np.minimum.at(cluster_strata, clusters, strata)
     return _deal(clusters[order[np.sort(first)]], cluster_strata, count)[clusters]
+
+
+def dealt_by_site(sites: IntArray, count: int) -> IntArray:
+    """Folds for rows in random order, even within each site and over all of them."""
+    first = np.full(sites.max() + 1, len(sites))
+    first[sites[::-1]] = np.arange(len(sites))[::-1]
+    # Sites take their turns in order of appearance, which owes nothing to their names.
+    turns = first.argsort().argsort().astype(np.int16)[sites]
+    folds = np.empty(len(sites), dtype=np.int16)
+    folds[np.argsort(turns, kind="stable")] = np.arange(len(sites)) % count
+    return folds
 
 
 def _deal(order: IntArray, strata: IntArray, count: int) -> IntArray:

@@ -12,7 +12,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError
 from .glm.basis import level_slots
-from .glm.model import Model, fit_glm
+from .glm.model import Folds, Model, fit_glm
 from .pretrained import is_frozen
 
 # Indicators for a user's learner cover a category's commonest levels, up to this many.
@@ -23,12 +23,13 @@ _BOOSTERS = ("lightgbm", "xgboost")
 Predictor = Callable[[Sequence[Column], IntArray], FloatArray]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted:
-    """`predict(columns, rows)` gives the conditional mean; see `Model` for `left_out`."""
+    """`predict(columns, rows)` gives the conditional mean; see `Model` for the rest."""
 
     predict: Predictor
     left_out: FloatArray | None = None
+    without: Sequence[Predictor] = ()
 
 
 def check_learner(learner: Any, role: str) -> None:
@@ -74,11 +75,12 @@ def fit_learner(
     looseness: float = 1.0,
     left_out: bool = False,
     is_linear: bool = False,
+    folds: Folds | None = None,
 ) -> Fitted:
     """Fit the mean of `y` on `rows` (in random order). None is the default learner.
 
     `y`, `weights` and `clusters` follow `rows`. For `left_out`, see `Model`. The default
-    learner grows no terms if it `is_linear`.
+    learner grows no terms if it `is_linear`, and given `folds` it also fits without each.
     """
     if y.min() == y.max():
         return Fitted(partial(_constant, y[0]), y)
@@ -95,10 +97,13 @@ def fit_learner(
             clusters=clusters,
             looseness=looseness,
             left_out=left_out,
+            folds=folds,
         )
         low, high = y.min(), y.max()
         own = None if model.left_out is None else model.left_out.clip(low, high)
-        return Fitted(partial(_within, replace(model, left_out=None), low, high), own)
+        every = replace(model, left_out=None, without=()), *model.without
+        whole, *without = (partial(_within, each, low, high) for each in every)
+        return Fitted(whole, own, without)
     classifies = is_classifier(learner)
     if classifies and not binary:
         raise InputError(

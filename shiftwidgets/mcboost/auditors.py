@@ -11,7 +11,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError, listing
 from ..data.groups import MIN_CELL
-from ..learning.glm.model import coarsened
+from ..learning.glm.model import Folds, coarsened
 from ..learning.learners import check_learner, final_step, fit_learner
 from ..learning.sample import Sample
 from ..learning.trees.bins import Bins
@@ -33,7 +33,10 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """What one audit sees: the `rows` of a sample, and the current prediction."""
+    """What one audit sees: the `rows` of a sample, and the current prediction.
+
+    Given the rows' `folds`, an auditor may also fit its model without each.
+    """
 
     sample: Sample
     rows: IntArray
@@ -44,6 +47,7 @@ class Residuals:
     eta: float
     seed: int
     strength: float
+    folds: Folds | None = None
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -96,6 +100,8 @@ Auditor = Callable[[Residuals], Correction | None]
 def _smooth(residuals: Residuals, growth: int) -> Correction:
     sample, rows = residuals.sample, residuals.rows
     fit = partial(sample.fit_glm, residuals.columns, rows, rounds=growth)
+    if residuals.update.name != "multiplicative":
+        fit = partial(fit, folds=residuals.folds)
     if residuals.update.name == "logit":
         offset = residuals.update.link(residuals.prediction[rows])
         model = fit(sample.y[rows], sample.weights[rows], logistic=True, offset=offset)

@@ -15,12 +15,13 @@ import numpy as np
 from ..data.arrays import FloatArray, IntArray
 from ..data.errors import InputError, check_choice, check_count
 from ..data.notes import Note, Topic
+from ..learning.glm.model import Folds, Model, can_share_search
 from ..learning.sample import Sample
 from ..learning.trees.bins import cut_points
 from ..learning.trees.conditions import Condition
 from ..runtime.progress import Listener, ignore
 from .auditors import Auditor, Residuals, auditors_for, guarantors_for
-from .rounds import Round
+from .rounds import Correction, Round
 from .tilts import check_strength
 from .trace import Observer, RoundProgress, RoundRecord
 from .updates import UPDATES, Update
@@ -96,6 +97,7 @@ class _Split:
 class _Proposal:
     round: Round
     direction: FloatArray
+    without: Sequence[Model] = ()
 
 
 def _held_out_splits(sample: Sample) -> list[tuple[IntArray, IntArray]]:
@@ -181,7 +183,7 @@ class _Run:
     def _try_round(self, name: str, auditor: Auditor) -> bool:
         main = self.splits[0]
         before = [split.prediction for split in self.splits]
-        proposal = self._propose(main, auditor)
+        proposal = self._propose(main, auditor, self._shared_folds())
         train = 0.0
         if proposal is not None:
             rows = main.train
@@ -190,7 +192,7 @@ class _Run:
             verdict = "nothing above the threshold"
             self._record(name, False, 0.0, (train, np.nan), before, verdict)
             return False
-        proposals = [proposal, *(self._propose(split, auditor) for split in self.splits[1:])]
+        proposals = [proposal, *self._for_other_splits(proposal, auditor)]
         steps = [0.0 if found is None else found.round.step for found in proposals]
         directions = [np.zeros(len(before[0])) if p is None else p.direction for p in proposals]
         held_out = self._statistic(self.held, self._pooled(before), self._pooled(directions))
@@ -209,7 +211,37 @@ class _Run:
         self._record(name, kept, share * steps[0], (train, held_out), after, finding)
         return kept
 
-    def _propose(self, split: _Split, auditor: Auditor) -> _Proposal | None:
+    def _shared_folds(self) -> Folds | None:
+        """While the splits predict alike, one search for terms can serve them all."""
+        sample, (main, *others) = self.sample, self.splits
+        is_alike = all(np.array_equal(main.prediction, split.prediction) for split in others)
+        if not (others and is_alike and self.settings.buckets in ("auto", 1)):
+            return None
+        rows, folds = main.train, np.zeros(len(sample.y), dtype=np.int16)
+        for fold, split in enumerate(others):
+            folds[split.held] = fold
+        units = len(rows if sample.clusters is None else np.unique(sample.clusters[rows]))
+        is_enough = can_share_search(sample.y[rows], sample.binary, units, len(sample.columns))
+        return (folds[rows], len(others)) if is_enough else None
+
+    def _for_other_splits(self, proposal: _Proposal, auditor: Auditor) -> list[_Proposal | None]:
+        splits = self.splits[1:]
+        if not proposal.without:
+            return [self._propose(split, auditor) for split in splits]
+        pairs = zip(splits, proposal.without, strict=True)
+        return [self._proposal(split, [Correction(model=model)]) for split, model in pairs]
+
+    def _proposal(self, split: _Split, corrections: list[Correction]) -> _Proposal:
+        without: tuple[Model, ...] = ()
+        if (model := corrections[0].model) is not None and (without := model.without):
+            corrections = [replace(corrections[0], model=replace(model, without=()))]
+        fitted = Round(tuple(corrections), self.settings.eta)
+        direction = fitted.direction(self.sample.columns, split.prediction, self.update)
+        return _Proposal(fitted, direction, without)
+
+    def _propose(
+        self, split: _Split, auditor: Auditor, folds: Folds | None = None
+    ) -> _Proposal | None:
         buckets, scores = self.settings.buckets, split.prediction[split.train]
         edges: list[float | None] = [None, None]
         if isinstance(buckets, str) or buckets == 1:
@@ -221,14 +253,10 @@ class _Run:
             parts = [split.train[bucket == at] for at in range(len(cuts) + 1)]
         corrections = []
         for rows, (low, high) in zip(parts, pairwise(edges), strict=True):
-            residuals = self._residuals(rows, split.prediction)
+            residuals = replace(self._residuals(rows, split.prediction), folds=folds)
             if len(rows) >= _MIN_BUCKET_ROWS and (found := auditor(residuals)):
                 corrections.append(replace(found, low=low, high=high))
-        if not corrections:
-            return None
-        fitted = Round(tuple(corrections), self.settings.eta)
-        direction = fitted.direction(self.sample.columns, split.prediction, self.update)
-        return _Proposal(fitted, direction)
+        return self._proposal(split, corrections) if corrections else None
 
     def _statistic(self, rows: IntArray, prediction: FloatArray, direction: FloatArray) -> float:
         """The correlation, about zero, of the residuals with the move that is proposed."""

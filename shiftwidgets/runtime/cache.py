@@ -2,8 +2,11 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
+from weakref import WeakValueDictionary
+
+import cloudpickle
 
 CACHE_BYTES = 256 * 2**20
 # Counted for every entry, so that tiny fits cannot pile up without limit either.
@@ -18,6 +21,7 @@ class Cache:
         self.size = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
+        self._making: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
     def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
         return Cache, (self.limit,)
@@ -38,6 +42,16 @@ class Cache:
             self.size += size
             while self.size > self.limit:
                 self.size -= self._entries.popitem(last=False)[1][1]
+
+    def once(self, key: Hashable, make: Callable[[], Any], size: int | None = None) -> Any:
+        """The entry, made if need be. Other threads that ask for it meanwhile wait."""
+        with self._lock:
+            making = self._making.setdefault(key, threading.Lock())
+        with making:
+            if (value := self.get(key)) is None:
+                value = make()
+                self.put(key, value, size or len(cloudpickle.dumps(value)))
+            return value
 
     def clear(self) -> None:
         with self._lock:

@@ -6,11 +6,13 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 import joblib
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from ..data.errors import check_count
@@ -31,7 +33,7 @@ def worker_count(n_jobs: int | None) -> int:
         return asked if asked > 0 else max(joblib.cpu_count() + 1 + min(asked, -1), 1)
     settings = [os.environ.get(name, "").split(",")[0] for name in _THREAD_SETTINGS]
     limits = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
-    return min(_DEFAULT_WORKERS, joblib.cpu_count(), *limits)
+    return min(_DEFAULT_WORKERS, _cpu_count(), *limits)
 
 
 @lru_cache(maxsize=1)
@@ -66,13 +68,23 @@ class _SharedBlasLimit:
 
 
 _blas_limit = _SharedBlasLimit()
+# How many modules were loaded when this thread last set the limits, while they hold.
+_held = threading.local()
+_cpu_count = cache(joblib.cpu_count)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Hold BLAS and OpenMP to one thread: results then do not depend on the machine's cores."""
-    with _blas_limit, _pools().select(user_api="openmp").limit(limits=1):
+    if getattr(_held, "modules", 0) == len(sys.modules):
         yield
+        return
+    before, _held.modules = getattr(_held, "modules", 0), len(sys.modules)
+    try:
+        with _blas_limit, _pools().select(user_api="openmp").limit(limits=1):
+            yield
+    finally:
+        _held.modules = before
 
 
 def sklearn_settings() -> Callable[[], AbstractContextManager[Any]]:
@@ -114,12 +126,20 @@ def stream(
                 break
         else:
             return
-    settings = sklearn_settings()
-    tasks: Any = (joblib.delayed(_call)(function, item, settings) for item in items)
+    call = partial(_call, function, settings=sklearn_settings())
     with _blas_limit:
+        # joblib polls for results, which adds a tenth to a fit of 10,000 rows.
+        if isinstance(get_active_backend(prefer=prefer)[0], ThreadingBackend):
+            pool = ThreadPoolExecutor(workers)
+            try:
+                yield from pool.map(call, items)
+            finally:
+                pool.shutdown(wait=False)
+            return
+        tasks: Any = map(joblib.delayed(call), items)
         outputs = joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
         try:
-            for output in outputs:  # `yield from` would close it unsilenced
+            for output in outputs:
                 yield output
         finally:
             # joblib warns of the tasks that a cancelled fit leaves unread.

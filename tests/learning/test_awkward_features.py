@@ -106,7 +106,9 @@ def test_the_screens_evidence_is_about_standard_normal_on_noise(kind):
             values = rng.standard_t(3, 2000)
         if kind == "clusters":
             slots, values = slots[clusters], rng.normal(size=2000) + rng.normal(size=200)[clusters]
-        found.append(Signal(values, np.ones(2000), clusters).evidence(slots, -np.inf))
+        found.append(
+            Signal(values, np.ones(2000), clusters).evidence(slots, slots.max() + 1, -np.inf)
+        )
     assert abs(np.mean(found)) < 0.25
     assert np.mean(np.array(found) > stats.norm.ppf(0.95)) < 0.09
 

@@ -102,7 +102,10 @@ def add_structure(
         ):
             leads = [lead for lead in leads if isinstance(lead.partition, Codes | Shells)]
         left = signal()
-        leads = [lead._replace(evidence=left.evidence(lead.slots, lead.bar)) for lead in leads]
+        leads = [
+            lead._replace(evidence=left.evidence(lead.slots, lead.partition.size, lead.bar))
+            for lead in leads
+        ]
         leads = [lead for lead in leads if lead.evidence > lead.bar]
     return basis, tuple(layers)
 

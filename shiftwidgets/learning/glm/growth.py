@@ -1,11 +1,12 @@
 """The search for hinges, steps and products that a fit still lacks."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
-from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
-from .basis import ABOVE, BELOW, STEP, Factor, Term, bend, evaluate
+from ...data.arrays import BoolArray, FloatArray, IntArray
+from .basis import ABOVE, BELOW, STEP, Factor, Term, evaluate
 from .ridge import Ridge
 
 _QUANTILES = np.array([0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96])
@@ -13,18 +14,33 @@ _BENT_COLUMNS = 12
 _PARENTS = 14
 _SHORTLIST = 24
 _MAX_FACTORS = 3
+_NOISE_ROWS = 2000
 
 
 def _evidence(left: FloatArray, right: FloatArray) -> FloatArray:
     """The squared score statistic of each product of a left row and a right row."""
-    # A slice at a time, so that the squares stay in the processor's cache and take no memory.
-    noise = sum(left[:, rows] ** 2 @ (right[:, rows] ** 2).T for rows in chunks(left.shape[1]))
-    return (left @ right.T) ** 2 / (noise + 1e-12)
+    # The noise is read from the first rows, with a little of what independent factors would have.
+    some = slice(max(_NOISE_ROWS, left.shape[1] // 8))
+    ours, theirs = left[:, some] ** 2, right[:, some] ** 2
+    noise, times = ours @ theirs.T, left.shape[1] / ours.shape[1]
+    if times > 1:
+        noise += np.outer(ours.mean(axis=1), theirs.sum(axis=1) + 1) * 0.1
+    return (left @ right.T) ** 2 / (noise * times + 1e-12)
 
 
 def _largest(values: FloatArray, count: int, floor: float = -1.0) -> IntArray:
     best = np.argsort(-values, kind="stable")[:count]
     return best[values[best] > floor]
+
+
+def _cuts(ordered: FloatArray) -> FloatArray:
+    """Between distinct values, near some quantiles; none for a column of two values."""
+    edges = np.flatnonzero(ordered[1:] - ordered[:-1] > 1e-4)
+    if len(edges) < 2:
+        return ordered[:0]
+    nearest = edges.searchsorted(_QUANTILES * len(ordered)).tolist()
+    edges = edges[sorted({min(at, len(edges) - 1) for at in nearest})]
+    return (ordered[edges] + ordered[edges + 1]) / 2
 
 
 class Search:
@@ -37,16 +53,13 @@ class Search:
         importance = self._importance(fit, single)
         self._main = [Factor(int(row) + 1) for row in _largest(importance, _PARENTS)]
         self._factors = [Factor(row) for row in range(1, len(single))]
-        blocks = [single[1:]]
-        novelty: list[FloatArray] = [np.zeros(len(single) - 1)]
-        for row in (
-            _largest(np.where(is_bent, importance[: len(is_bent)], -np.inf), _BENT_COLUMNS) + 1
-        ):
-            for values, share in self._bends(single[row], int(row)):
-                blocks.append(values)
-                novelty.append(share)
-        self._values = np.concatenate(blocks)
-        self._novelty = np.concatenate(novelty)
+        bent = _largest(np.where(is_bent, importance[: len(is_bent)], -np.inf), _BENT_COLUMNS) + 1
+        cuts = {int(row): _cuts(np.sort(fit.design[row, :2000])) for row in bent}
+        count = len(single) - 1 + 2 * sum(map(len, cuts.values()))
+        self._values, self._novelty = np.empty((count, len(fit.y)), np.float32), np.zeros(count)
+        self._values[: len(single) - 1] = single[1:]
+        for row in (row for row in cuts if len(cuts[row])):
+            self._add_bends(single[row], row, cuts[row])
         # Thresholds that noise seldom passes, given how many columns and pairs compete.
         self._bar_alone = 2 * np.log(max(is_bent.sum(), 2)) + 6
         self._bar_product = 4 * np.log(len(single)) + 7
@@ -64,27 +77,21 @@ class Search:
         in_pairs = pairs.max(axis=1) - 2 * np.log(len(linear))
         return np.where(np.isfinite(importance), np.maximum(importance, in_pairs), importance)
 
-    def _bends(self, values: FloatArray, row: int) -> list[tuple[FloatArray, FloatArray]]:
+    def _add_bends(self, values: FloatArray, row: int, cuts: FloatArray) -> None:
         """A column's centred hinges and steps, with the share of each that a line cannot fit."""
-        sample = np.sort(self._matrix[row, :2000])
-        edges = np.flatnonzero(sample[1:] - sample[:-1] > 1e-4)
-        if len(edges) < 2:
-            return []
-        nearest = np.searchsorted(edges, _QUANTILES * len(sample)).clip(max=len(edges) - 1)
-        edges = edges[np.unique(nearest)]
-        cuts = (sample[edges] + sample[edges + 1]) / 2
-        bends = []
-        for shape, at in ((BELOW, cuts[cuts < 0]), (ABOVE, cuts[cuts >= 0]), (STEP, cuts)):
-            bent = bend(values, shape, at.astype(np.float32)[:, None])
-            centres = bent.sum(axis=1) / len(values)
-            bent -= centres[:, None]
-            fitted = (bent @ values) ** 2 / (values @ values)
-            bends.append((bent, 1 - fitted / (np.einsum("ij,ij->i", bent, bent) + 1e-12)))
-            self._factors += [
-                Factor(row, shape, cut, centre)
-                for cut, centre in zip(at.tolist(), centres.tolist(), strict=True)
-            ]
-        return bends
+        places = slice(len(self._factors), len(self._factors) + 2 * len(cuts))
+        bent, below = self._values[places], int(cuts.searchsorted(0))
+        hinges, steps = bent[: len(cuts)], bent[len(cuts) :]
+        np.subtract(values, cuts.astype(np.float32)[:, None], out=hinges)
+        np.greater(hinges, 0, out=steps)
+        hinges[:below] *= -1
+        np.maximum(hinges, 0, out=hinges)
+        centres = bent.sum(axis=1) / len(values)
+        bent -= centres[:, None]
+        fitted = (bent @ values) ** 2 / (values @ values)
+        self._novelty[places] = 1 - fitted / (np.vecdot(bent, bent) + 1e-12)
+        shapes = [BELOW] * below + [ABOVE] * (len(cuts) - below) + [STEP] * len(cuts)
+        self._factors += map(Factor, repeat(row), shapes, 2 * cuts.tolist(), centres.tolist())
 
     def next_terms(self, fit: Ridge, grown: Sequence[Term]) -> tuple[list[Term], FloatArray]:
         """The terms worth adding, and their values."""

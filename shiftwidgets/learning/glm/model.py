@@ -16,12 +16,18 @@ from .basis import Basis, Term, evaluate, fit_basis
 from .flexible import MIN_ROWS_TO_SCREEN, Training, add_structure, layer_terms
 from .growth import Search
 from .partitions import Layer, Patches
-from .ridge import LevelEffects, Ridge, inverse, rough_gram, working
+from .refit import AllRows, Refit
+from .ridge import LevelEffects, Ridge
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
 _SEARCH_ROWS = 20_000
 _MIN_ROWS_TO_GROW = 60
-_LEFT_OUT_ROWS = 2_000
+_LEFT_OUT_ROWS = 2_500
+# With these, terms chosen on all rows make held-out errors look about 3% too small at most.
+_UNITS_TO_SHARE, _UNITS_A_COLUMN, _RARER_TO_SHARE = 300, 7, 15
+
+# Each row's fold, and their number.
+Folds = tuple[IntArray, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +35,8 @@ class Model:
     """A fitted model. `coef` follows the rows of `design`; `tables` follow `basis.tabled`.
 
     `left_out` holds leave-one-out predictions for the training rows, if asked for and few, and
-    `spreads` the variance of each table's true effects.
+    `spreads` the variance of each table's true effects. `without` holds the model for each fold,
+    with the same terms and the other folds' coefficients.
     """
 
     basis: Basis
@@ -40,6 +47,7 @@ class Model:
     logistic: bool
     left_out: FloatArray | None = None
     spreads: tuple[float, ...] = ()
+    without: tuple["Model", ...] = ()
 
     def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         return with_terms(self.basis.standardise(columns, rows, len(rows)), self.terms, self.layers)
@@ -80,6 +88,7 @@ def fit_glm(
     left_out: bool = False,
     stands_alone: bool = False,
     publishable: bool = False,
+    folds: Folds | None = None,
 ) -> Model:
     """Fit on `rows`, which must be in random order; the other arrays follow them.
 
@@ -119,19 +128,39 @@ def fit_glm(
         basis, layers = add_structure(fit, basis, terms, training, stands_alone)
     if looseness != 1:
         fit.loosen(looseness)
-    coef: FloatArray = fit.coef
-    model = Model(basis, terms, layers, fit.coef, (), logistic)
-    if len(sample) < len(rows):
-        coef = _refit(model, fit, columns, rows, y, weights, start)
     own = None
     if left_out and len(rows) <= _LEFT_OUT_ROWS:
         link = fit.left_out_link(dependence)
         own = expit(link) if logistic else level + unit * link
-    coef = coef * unit
-    coef[0] += level
-    effects = tuple(table.effects * unit for table in fit.tables)
-    spreads = tuple(table.variance * unit**2 for table in fit.tables)
-    return replace(model, coef=coef, tables=effects, left_out=own, spreads=spreads)
+    model, is_whole = Model(basis, terms, layers, fit.coef, (), logistic), len(sample) == len(rows)
+
+    def scaled(coef: FloatArray, tables: Sequence[FloatArray]) -> Model:
+        coef = coef * unit
+        coef[0] += level
+        return replace(model, coef=coef, tables=tuple(effects * unit for effects in tables))
+
+    coef, without = fit.coef, []
+    if folds or not is_whole:
+        known = fit.design if is_whole else None
+        refit = Refit(fit, _all_rows(model, columns, rows, (y, weights, start), folds, known))
+        if not folds and any(isinstance(layer, Patches) for layer in layers):
+            # Patches cost too much for a pass that would only refine them.
+            refit.move_tables()
+        else:
+            refit.converge(is_near=is_whole)
+        coef, without = refit.coef, [refit.without(k) for k in range(folds[1] if folds else 0)]
+    return replace(
+        scaled(coef, [table.effects for table in fit.tables]),
+        left_out=own,
+        spreads=tuple(table.variance * unit**2 for table in fit.tables),
+        without=tuple(scaled(*each) for each in without),
+    )
+
+
+def can_share_search(y: FloatArray, binary: bool, units: int, columns: int) -> bool:
+    """Whether one choice of terms may serve all folds, with no fold's own rows swaying it."""
+    is_rare = binary and min(y.sum(), len(y) - y.sum()) < _RARER_TO_SHARE
+    return units >= _UNITS_TO_SHARE + _UNITS_A_COLUMN * columns and not is_rare
 
 
 def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
@@ -173,53 +202,25 @@ def _grow(fit: Ridge, basis: Basis, rounds: int) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def _refit(
+def _all_rows(
     model: Model,
-    fit: Ridge,
     columns: Sequence[Column],
     rows: IntArray,
-    y: FloatArray,
-    weights: FloatArray,
-    offset: FloatArray,
-) -> FloatArray:
-    """Newton steps on all rows, a chunk at a time, from the fit on the search sample.
+    by_row: Sequence[FloatArray],
+    folds: Folds | None,
+    known: FloatArray | None,
+) -> AllRows:
+    """In memory order within each fold. `known` is their design, if the search saw them all."""
+    labels, count = folds or (np.zeros(len(rows), dtype=np.int16), 1)
+    order = np.argsort(rows) if known is None else np.arange(len(rows))
+    order = order[np.argsort(labels[order], kind="stable")]
+    rows, (y, weights, offset) = rows[order], (values[order] for values in by_row)
 
-    The fit's tables are moved in place. Patches cost too much for more, so with them only the
-    tables move.
-    """
-    in_memory_order = np.argsort(rows)
-    rows = rows[in_memory_order]
-    y, weights, offset = (values[in_memory_order] for values in (y, weights, offset))
-    for table, slots in zip(fit.tables, model.basis.slots(columns, rows), strict=True):
-        table.slots = slots
-    coef, parts = model.coef, chunks(len(rows), len(model.coef), 4096)
-    for _ in range(4):
-        fixed = offset + sum(table.effects[table.slots] for table in fit.tables)
-        if fit.tables:
-            line = np.concatenate([coef @ model.design(columns, rows[chunk]) for chunk in parts])
-            for table in fit.tables:
-                fixed += table.update(
-                    *working(fixed + line, y, weights, fit.logistic), fit.dispersion
-                )
-        if any(isinstance(layer, Patches) for layer in model.layers):
-            break
-        hessian = np.diag(fit.dispersion / fit.variance)
-        gradient = -hessian @ coef
-        information = 0.0
-        for chunk in parts:
-            design = model.design(columns, rows[chunk])
-            link = fixed[chunk] + coef @ design
-            score, curvature = working(link, y[chunk], weights[chunk], fit.logistic)
-            hessian += rough_gram(design, curvature)
-            gradient += design @ score
-            information += curvature.sum()
-        step = inverse(hessian) @ gradient
-        if fit.logistic:
-            step /= max(np.abs(step).max(), 1.0)
-        coef = coef + step
-        if not fit.logistic or step @ gradient < 0.02 * information:
-            break
-    return coef
+    def design(chunk: slice) -> FloatArray:
+        return model.design(columns, rows[chunk]) if known is None else known.take(order[chunk], 1)
+
+    edges = [0, *np.bincount(labels, minlength=count).cumsum().tolist()]
+    return AllRows(design, model.basis.slots(columns, rows), y, weights, offset, edges)
 
 
 def coarsened(model: Model) -> Model:

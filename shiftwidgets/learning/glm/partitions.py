@@ -18,7 +18,9 @@ _ROWS_A_CENTRE = 40
 
 def lattice(values: FloatArray, pieces: int) -> IntArray:
     """Equal pieces from -2 to 2, with the outer ones open."""
-    return ((values + _REACH) * (pieces / (2 * _REACH))).clip(0, pieces - 1).astype(np.intp)
+    places = values + _REACH
+    places *= pieces / (2 * _REACH)
+    return places.clip(0, pieces - 1, out=places).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)

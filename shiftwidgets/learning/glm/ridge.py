@@ -37,6 +37,12 @@ def inverse(matrix: FloatArray) -> FloatArray:
     return root.T @ root
 
 
+def solved(matrix: FloatArray, values: FloatArray) -> FloatArray:
+    """For a positive definite matrix."""
+    _, found, failed = lapack.dposv(matrix, values, lower=True)
+    return inverse(matrix) @ values if failed else found
+
+
 def gram(design: FloatArray, weights: FloatArray) -> FloatArray:
     scaled = design * np.sqrt(weights)
     return scaled @ scaled.T
@@ -73,11 +79,22 @@ class LevelEffects:
         self.variance = _FIRST_VARIANCE
         self.looseness = 1.0
 
-    def update(self, score: FloatArray, curvature: FloatArray, dispersion: float) -> FloatArray:
-        """Take one step, and return the change in each row's link."""
+    def _evidence(
+        self, score: FloatArray, curvature: FloatArray, dispersion: float
+    ) -> tuple[FloatArray, FloatArray]:
         size = len(self.effects)
         information = np.bincount(self.slots, curvature, size) / dispersion
         pull = np.bincount(self.slots, score, size) / dispersion + information * self.effects
+        return information, pull
+
+    def refitted(self, score: FloatArray, curvature: FloatArray, dispersion: float) -> FloatArray:
+        """The effects after one step under the present prior."""
+        information, pull = self._evidence(score, curvature, dispersion)
+        return pull / (information + 1 / _loosened(self.variance, self.looseness))
+
+    def update(self, score: FloatArray, curvature: FloatArray, dispersion: float) -> FloatArray:
+        """Take one step, and return the change in each row's link."""
+        information, pull = self._evidence(score, curvature, dispersion)
         for _ in range(5):
             effects = pull / (information + 1 / self.variance)
             used = (information / (information + 1 / self.variance)).sum()

@@ -1,7 +1,7 @@
 """The cheap test for structure: cells in which a signal is not noise about zero."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -32,17 +32,21 @@ class Signal:
     clusters: IntArray | None = None
 
     @cached_property
-    def _variances(self) -> FloatArray:
-        return self.noise * (self.values @ self.values / self.noise.sum()) + 1e-300
+    def _paired(self) -> np.ndarray:
+        """Each value with its variance as one complex number, so that one pass sums both."""
+        variances = self.noise * (self.values @ self.values / self.noise.sum()) + 1e-300
+        return self.values + 1j * variances
 
-    def evidence(self, slots: IntArray, bar: float) -> float:
+    def evidence(self, slots: IntArray, size: int, bar: float) -> float:
         """A normal score for the cells' sums S, with expected variances N.
 
         The statistic is the sum of (S^2 - Q) / N, where Q sums the squares of a cell's rows, or
         of its clusters' parts. So it has mean zero however skewed or small the cells are.
         Far below the `bar`, a rougher figure does.
         """
-        sums, variances = np.bincount(slots, self.values), np.bincount(slots, self._variances)
+        both = np.zeros(size, dtype=complex)
+        np.add.at(both, slots, self._paired)
+        sums, variances = both.real, both.imag
         expected = variances + 1e-300
         total, filled = float(sums @ (sums / expected)), int(np.count_nonzero(variances))
         if (rough := _normal_score(total, filled)) < bar - 1:
@@ -74,7 +78,7 @@ class Lead(NamedTuple):
     bar: float
 
 
-Family = tuple[int, list[tuple[Partition, IntArray]]]
+Family = tuple[int, Iterable[tuple[Partition, IntArray]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +111,7 @@ class Screen:
                     if isinstance(partition, Codes)
                     else -float(ndtri(false_rate / count))
                 )
-                if (evidence := self.signal.evidence(slots, bar)) > bar:
+                if (evidence := self.signal.evidence(slots, partition.size, bar)) > bar:
                     found.append(Lead(partition, slots, evidence, bar))
         return sorted(found, key=lambda lead: -lead.evidence)
 
@@ -139,11 +143,11 @@ class Screen:
 
     def _crossed(self, rows: IntArray, ways: int, pieces: int) -> Family:
         cuts = lattice(self.matrix[rows], pieces)
-        family: list[tuple[Partition, IntArray]] = []
-        for first, *rest in combinations(range(len(rows)), ways):
-            slots = cuts[first] + pieces * cuts[rest[0]] if rest else cuts[first]
-            family.append((Boxes(rows[[first, *rest]], pieces), slots))
-        return len(family), family
+        if ways == 1:
+            return len(rows), ((Boxes(rows[[at]], pieces), own) for at, own in enumerate(cuts))
+        strides, pairs = pieces * cuts, list(combinations(range(len(rows)), 2))
+        # One at a time, so that each stays in the processor's cache.
+        return len(pairs), ((Boxes(rows[[a, b]], pieces), cuts[a] + strides[b]) for a, b in pairs)
 
     @cached_property
     def _promise(self) -> FloatArray:
@@ -151,7 +155,8 @@ class Screen:
         values, matrix = self.signal.values.astype(np.float32), self.matrix.astype(np.float32)
         bent = np.abs(matrix)
         bent -= bent.mean(axis=1, keepdims=True)
-        found = sum((m @ values) ** 2 / ((m * m) @ values**2 + 1e-30) for m in (matrix, bent))
+        found = (bent @ values) ** 2 / (np.square(bent, out=bent) @ values**2 + 1e-30)
+        found += (matrix @ values) ** 2 / (np.square(matrix, out=bent) @ values**2 + 1e-30)
         return np.sqrt(found) + (0 if self.hints is None else self.hints)
 
     def _leading(self, rows: IntArray, count: int = _CROSSED) -> IntArray:
@@ -161,9 +166,11 @@ class Screen:
         """The three rows whose signs, multiplied, best follow the signal."""
         signs = (self.matrix[rows] >= 0).astype(np.float32)
         signs -= signs.mean(axis=1, keepdims=True)
-        first, second = np.triu_indices(len(rows), 1)
-        pairs = signs[first] * (signs * self.signal.values.astype(np.float32))[second]
-        scores = (pairs @ signs.T) ** 2 / (pairs**2 @ (signs**2).T + 1e-30)
-        scores[second[:, None] >= np.arange(len(rows))] = -1
-        pair, third = divmod(int(scores.argmax()), len(rows))
-        return rows[[first[pair], second[pair], third]]
+        weighted, squares = signs * self.signal.values.astype(np.float32), signs * signs
+        scores = np.full((len(rows),) * 3, -1.0)
+        for middle in range(1, len(rows) - 1):
+            pairs, later = signs[:middle] * weighted[middle], slice(middle + 1, None)
+            sums = pairs @ signs[later].T
+            noise = np.square(pairs, out=pairs) @ squares[later].T
+            scores[:middle, middle, later] = sums**2 / (noise + 1e-30)
+        return rows[list(np.unravel_index(scores.argmax(), scores.shape))]

@@ -1,0 +1,113 @@
+"""The coefficients of a chosen model, from all its rows, and from all but each fold.
+
+One pass gives each fold's gradient g_k and curvature H_k at the coefficients b. With the prior's
+precision P, the coefficients without fold k are one Newton step on the other folds:
+
+    b + (P + sum of H_j)^-1 (sum of g_j - P b),  over j other than k.
+
+For least squares that is the exact refit. Each table of levels then takes such a step in turn.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data.arrays import FloatArray, IntArray, chunks
+from .ridge import Ridge, rough_gram, solved, working
+
+_MOST_PASSES = 4
+# A step that moves the links by this mean square leaves a negligible second one.
+_SMALL_STEP = 0.02
+
+
+class Coefficients(NamedTuple):
+    coef: FloatArray
+    tables: Sequence[FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class AllRows:
+    """Sorted by fold, which `edges` bound. `design` gives the terms of a slice of them."""
+
+    design: Callable[[slice], FloatArray]
+    slots: Sequence[IntArray]
+    y: FloatArray
+    weights: FloatArray
+    offset: FloatArray
+    edges: Sequence[int]
+
+
+class Refit:
+    """Goes on from `fit`, whose tables it moves in place."""
+
+    def __init__(self, fit: Ridge, rows: AllRows) -> None:
+        self._fit, self._rows, self.coef = fit, rows, fit.coef
+        self._prior = fit.dispersion / fit.variance
+        self._parts = [
+            (fold, slice(start + chunk.start, start + chunk.stop))
+            for fold, (start, stop) in enumerate(pairwise(rows.edges))
+            for chunk in chunks(stop - start, len(fit.coef), 4096)
+        ]
+        for table, slots in zip(fit.tables, rows.slots, strict=True):
+            table.slots = slots
+
+    @property
+    def _fixed(self) -> FloatArray:
+        return self._rows.offset + sum(table.effects[table.slots] for table in self._fit.tables)
+
+    def move_tables(self) -> None:
+        fit, rows = self._fit, self._rows
+        if fit.tables:
+            line = [self.coef @ rows.design(chunk) for _, chunk in self._parts]
+            link = self._fixed + np.concatenate(line)
+            for table in fit.tables:
+                link += table.update(
+                    *working(link, rows.y, rows.weights, fit.logistic), fit.dispersion
+                )
+
+    def converge(self, is_near: bool) -> None:
+        """A fit that `is_near` was already on all the rows."""
+        for _ in range(_MOST_PASSES):
+            if not is_near:
+                self.move_tables()
+            self._measure()
+            gradient = self._gradients.sum(axis=0) - self._prior * self.coef
+            step = solved(self._hessians.sum(axis=0) + np.diag(self._prior), gradient)
+            if self._fit.logistic:
+                step /= max(np.abs(step).max(), 1.0)
+            self.coef = self.coef + step
+            is_small = step @ gradient < _SMALL_STEP * self._curvature.sum()
+            if is_near or is_small or not self._fit.logistic:
+                return
+
+    def _measure(self) -> None:
+        rows, fixed, width = self._rows, self._fixed, len(self.coef)
+        self._measured_at, count = self.coef, len(rows.edges) - 1
+        self._hessians, self._gradients = np.zeros((count, width, width)), np.zeros((count, width))
+        self._score, self._curvature = np.empty((2, len(rows.y)))
+        for fold, chunk in self._parts:
+            design = rows.design(chunk)
+            link = fixed[chunk] + self.coef @ design
+            score, curvature = working(link, rows.y[chunk], rows.weights[chunk], self._fit.logistic)
+            self._hessians[fold] += rough_gram(design, curvature)
+            self._gradients[fold] += design @ score
+            self._score[chunk], self._curvature[chunk] = score, curvature
+
+    def without(self, fold: int) -> Coefficients:
+        others, start = np.arange(len(self._gradients)) != fold, self._measured_at
+        hessian = self._hessians.sum(axis=0, where=others[:, None, None]) + np.diag(self._prior)
+        step = solved(hessian, others @ self._gradients - self._prior * start)
+        tables = []
+        if self._fit.tables:
+            score, curvature = self._score.copy(), self._curvature.copy()
+            held = slice(*self._rows.edges[fold : fold + 2])
+            score[held] = curvature[held] = 0
+            # The intercept has taken their mean.
+            score -= curvature * (score.sum() / curvature.sum())
+            for table in self._fit.tables:
+                tables.append(table.refitted(score, curvature, self._fit.dispersion))
+                score -= curvature * (tables[-1] - table.effects)[table.slots]
+        return Coefficients(start + step, tables)
