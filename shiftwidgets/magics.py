@@ -164,6 +164,9 @@ class ShiftMagics(Magics):
         output = flags.pop("output", None)
         if output is not None and (not output.isidentifier() or keyword.iskeyword(output)):
             raise UsageError(f'-o needs the name of a variable; got "{output}".')
+        from .charts.pictures import picture
+
+        picture.start()
         try:
             explorer = self._explorer(flags.pop("command"), flags)
         except InputError as error:

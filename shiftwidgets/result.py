@@ -71,6 +71,9 @@ class Result(ABC):
         return html_of(self)
 
     def _ipython_display_(self) -> None:
+        from .charts.pictures import picture
+
+        picture.start()
         from .widgets.pages.viewer import display_result
 
         display_result(self)

@@ -84,6 +84,18 @@ def test_loading_the_extension_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
+def test_the_demo_loads_nothing_slow_that_it_does_not_use():
+    script = """
+import sys, shiftwidgets as sw
+sw.RiskExplorer.demo().result.chart().to_dict()
+print({"sklearn", "scipy.stats", "rfc3987_syntax", "shiftwidgets.means"} & set(sys.modules))
+from jsonschema import FormatChecker
+print([FormatChecker().conforms(text, "iri") for text in ("urn:é", "no iri")])
+"""
+    printed = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], text=True)
+    assert printed.splitlines() == ["set()", "[True, False]"]
+
+
 RESULTS = {
     "risk": lambda: fit(clinic()),
     "mean": lambda: sw.estimate_mean(people(300), people(100, 3, 1), **STUDY),

@@ -19,6 +19,7 @@ from .style import CONFIG, VERMILION, WIDTH
 # Altair validates or not by one global switch, which `to_dict` flips as it works.
 _altair_lock = threading.RLock()
 # A browser's font may be wider than the one that a picture was measured in.
+_SPACING = 28
 _ROOM = {"padding": {"left": 40, "right": 40, "top": 5, "bottom": 5}}
 
 
@@ -120,7 +121,17 @@ def stack(figures: Sequence[Figure], caveat: str = "") -> Any:
     charts = [figure.chart(caveat) for figure in figures]
     if len(charts) == 1:
         return charts[0]
-    return alt.vconcat(*charts, spacing=28).resolve_scale(color="independent")
+    return alt.vconcat(*charts, spacing=_SPACING).resolve_scale(color="independent")
+
+
+def stacked_spec(figures: Sequence[Figure]) -> dict[str, Any]:
+    """What `stack` would draw, from the kept specs, which is several times as fast."""
+    parts = [{**x.spec()[1], "data": {"values": x.values()}, "title": x.title} for x in figures]
+    if len(parts) == 1:
+        return parts[0]
+    params = {each["name"]: each for part in parts for each in part.pop("params", [])}
+    whole = {"params": [*params.values()], "config": CONFIG, "spacing": _SPACING}
+    return {**whole, "vconcat": parts, "resolve": {"scale": {"color": "independent"}}}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any
 
 _SERVE = """
 import pickle, sys, vl_convert
+vl_convert.vegalite_to_png({"data": {"values": [{}]}, "mark": {"type": "text", "text": "a"}})
 while sys.stdin.buffer.peek(1):
     form, spec, options = pickle.load(sys.stdin.buffer)
     try:
@@ -30,7 +31,7 @@ class NoPicture(RuntimeError):
 
 class _Converter:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._process: Any = None
         atexit.register(self._stop)
 
@@ -40,8 +41,8 @@ class _Converter:
             self._process.communicate()
             self._process = None
 
-    def __call__(self, form: str, spec: dict[str, Any], **options: Any) -> Any:
-        """The chart as "svg" text, or as "png" or "pdf" bytes."""
+    def start(self) -> None:
+        """It takes half a second to get ready, so call this ahead of other work."""
         with self._lock:
             self._process = self._process or subprocess.Popen(
                 [sys.executable, "-P", "-c", _SERVE],
@@ -51,6 +52,11 @@ class _Converter:
                 # An interrupt is for the kernel's fit.
                 start_new_session=True,
             )
+
+    def __call__(self, form: str, spec: dict[str, Any], **options: Any) -> Any:
+        """The chart as "svg" text, or as "png" or "pdf" bytes."""
+        with self._lock:
+            self.start()
             try:
                 pickle.dump((form, spec, options), self._process.stdin)
                 self._process.stdin.flush()

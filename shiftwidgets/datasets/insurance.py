@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.columns import read_column
+from ..learning.glm.model import fit_glm
+from ..runtime.parallel import one_thread
+
 
 def health_insurance() -> pd.DataFrame:
     """8,802 US adults in four regions, and whether each had health insurance in 1996.
@@ -26,29 +30,32 @@ def health_insurance() -> pd.DataFrame:
 def demo(n_target: int = 100, random_state: int = 0) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table and the arguments of `%shift demo`.
 
-    A logistic model of who is insured is trained on half of the other regions, and judged in the
-    West, of which only `n_target` people drawn at random are kept.
+    A logistic model of who is insured is trained on half of the other regions' people, who are
+    then left out. The column "logistic model" holds its predictions. It is judged in the West, of
+    which only `n_target` people drawn at random are kept.
 
     >>> demo()[1]["target"]
     'west'
     """
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
     data = health_insurance()
-    in_target = np.flatnonzero(data["region"] == "west")
-    dropped = np.random.default_rng(random_state).permutation(in_target)[n_target:]
+    features = [name for name in data if name not in ("region", "insurance")]
+    rng, in_target = np.random.default_rng(random_state), (data["region"] == "west").to_numpy()
+    dropped = rng.permutation(np.flatnonzero(in_target))[n_target:]
+    trained = rng.permutation(np.flatnonzero(~in_target))[::2]
+    columns, y = [read_column(data[name]) for name in features], read_column(data["insurance"])
+    with one_thread():
+        model = fit_glm(columns, trained, y.values[trained], logistic=True, rounds=0)
+        data["logistic model"] = model.predict(columns, np.arange(len(data))).round(4)
     arguments = {
         "population": "region",
         "target": "west",
         "outcome": "insurance",
-        "features": [name for name in data if name not in ("region", "insurance")],
-        "model": {"logistic model": make_pipeline(StandardScaler(), LogisticRegression())},
+        "features": features,
+        "model": "logistic model",
         "loss": "brier",
         "shift": "covariate",
     }
-    return data.drop(index=dropped).reset_index(drop=True), arguments
+    return data.drop(index=np.append(dropped, trained)).reset_index(drop=True), arguments
 
 
 def insurance_targets() -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:

@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from ...crossfit.out_of_fold import out_of_fold
 from ...crossfit.quantity import Metric, zero_missing
@@ -119,7 +120,7 @@ class Labelling:
         def excess(scale: float) -> float:
             return float(self._new(after(scale)).sum() - count)
 
-        return after(optimize.brentq(excess, -60, 60, xtol=1e-13) if excess(60) > 0 else 60)
+        return after(scipy.optimize.brentq(excess, -60, 60, xtol=1e-13) if excess(60) > 0 else 60)
 
     def _new(self, chances: FloatArray) -> FloatArray:
         """Those of the rows that have no label yet."""

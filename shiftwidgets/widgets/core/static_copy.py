@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
-from ...charts.figure import Figure, WholeChart, own_settings, stack, styled
+from ...charts.figure import Figure, WholeChart, stacked_spec
 from ...charts.pictures import NoPicture, picture
 from ...data.notes import Note
 from .blocks import Block, Code, Details, Frames, Row, Table, Text, Tiles
@@ -44,9 +44,7 @@ def outputs(blocks: Sequence[Block], text: str) -> list[tuple[dict[str, Any], di
 def _png(charts: Sequence[Figure | WholeChart]) -> bytes:
     if isinstance(first := charts[0], WholeChart):
         return picture("png", first.spec()[1], scale=_SCALE)
-    with own_settings():
-        spec = stack([x for x in charts if isinstance(x, Figure)]).to_dict(validate=False)
-    return picture("png", styled(spec), scale=_SCALE)
+    return picture("png", stacked_spec([x for x in charts if isinstance(x, Figure)]), scale=_SCALE)
 
 
 def _flat(blocks: Sequence[Block]) -> Iterator[Block]:

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...charts.pictures import picture
 from ...data.errors import InputError
 from ..core.blocks import Block, Choices, Tab, Text
 from ..core.controls import Control, same
@@ -213,6 +214,7 @@ class Explorer(ExplorerState):
         if self.comm is None:
             print(f"{self!r} (closed)")
             return
+        picture.start()
         self._display_live()
         try:
             self._finish()

@@ -1,5 +1,6 @@
 """The losses, thresholds, presets and new models that the risk explorer offers."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -38,20 +39,29 @@ QUANTILES = [quantile(q) for q in (0.1, 0.25, 0.5, 0.75, 0.9)]
 PRESET_NAMES = {"share nothing": TARGET_ONLY} | {f"{p.replace('_', ' ')} shift": p for p in PRESETS}
 
 
+@dataclass(frozen=True)
+class NewModel:
+    """An unfitted model for a table with no predictions; scikit-learn loads once one is picked."""
+
+    classifies: bool
+    is_forest: bool
+
+    @property
+    def name(self) -> str:
+        line = f"new {'logistic' if self.classifies else 'linear'} model"
+        return "new random forest" if self.is_forest else line
+
+
 @cache
-def trainable(classify: bool) -> dict[str, Any]:
-    """Unfitted models, for a table that has no predictions of its own."""
+def built(model: NewModel) -> Any:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
     from sklearn.impute import SimpleImputer
     from sklearn.linear_model import LogisticRegression, RidgeCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    linear = LogisticRegression(max_iter=1000) if classify else RidgeCV()
-    forest = RandomForestClassifier if classify else RandomForestRegressor
-    return {
-        f"new {'logistic' if classify else 'linear'} model": make_pipeline(
-            SimpleImputer(), StandardScaler(), linear
-        ),
-        "new random forest": forest(min_samples_leaf=5),
-    }
+    if model.is_forest:
+        forest = RandomForestClassifier if model.classifies else RandomForestRegressor
+        return forest(min_samples_leaf=5)
+    line = LogisticRegression(max_iter=1000) if model.classifies else RidgeCV()
+    return make_pipeline(SimpleImputer(), StandardScaler(), line)

@@ -32,7 +32,7 @@ from .pickers import (
     level_and_seed,
     spread_picker,
 )
-from .risk_choices import LOSSES, PRESET_NAMES, QUANTILES, THRESHOLD_STOPS, trainable
+from .risk_choices import LOSSES, PRESET_NAMES, QUANTILES, THRESHOLD_STOPS, NewModel
 
 _DESIGN_COLUMNS = ("weights", "cluster", "strata")
 ROLES = ("population", "outcome", "loss_column", "time", "label_probability", *_DESIGN_COLUMNS)
@@ -186,7 +186,9 @@ class RiskPickers(TableChoices):
     def model_options(self, settings: Settings) -> dict[str, Any]:
         roles = [settings[role] for role in ROLES]
         columns = {str(name): name for name in self.numeric if name not in roles}
-        new = trainable(self.read_as(settings) != "continuous") if self._trains else {}
+        classifies, picked = self.read_as(settings) != "continuous", models_of(settings)
+        offered = [NewModel(classifies, is_forest) for is_forest in (False, True) if self._trains]
+        new = {model.name: picked.get(model.name, model) for model in offered}
         return self._given_models | new | columns
 
     def controls(self, settings: Settings, study: Study | None) -> list[Control]:

@@ -15,6 +15,7 @@ from ..core.controls import same
 from .grid_edits import moved, put_back
 from .history import Settings
 from .pickers import regrouped
+from .risk_choices import NewModel, built
 from .risk_pickers import EXCLUSIVE, ROLES, RiskPickers, models_of
 
 
@@ -75,6 +76,7 @@ def _with_models(pickers: RiskPickers, settings: Settings, name: str, value: Any
     new = [*old[:1], *value] if name == "rivals" else [] if value is None else [value, *old[1:]]
     options = pickers.model_options(settings)
     named = {next(k for k in options if same(options[k], model)): model for model in new}
+    named = {k: built(x) if isinstance(x, NewModel) else x for k, x in named.items()}
     are_columns = all(isinstance(model, str) and model == k for k, model in named.items())
     changes = {"model": _one_or_list(list(named)) if are_columns else named}
     if bool(old) != bool(new):

@@ -9,7 +9,6 @@ from inspect import signature
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from ..core.controls import same
 
@@ -144,7 +143,7 @@ class _Writer:
         if kind in ("Timestamp", "Timedelta"):
             self.imports.add(f"from pandas import {kind}")
             return repr(value)
-        if isinstance(value, BaseEstimator) and not _may_be_fitted(value):
+        if hasattr(type(value), "__sklearn_tags__") and not _may_be_fitted(value):
             if kind == "Pipeline" and all(n == type(s).__name__.lower() for n, s in value.steps):
                 self.imports.add("from sklearn.pipeline import make_pipeline")
                 steps = [self.source(step, name, depth + 1) for name, step in value.steps]
@@ -171,6 +170,6 @@ class _Writer:
         return _wrap(f"{name}(", items, ")", depth)
 
 
-def _may_be_fitted(estimator: BaseEstimator) -> bool:
+def _may_be_fitted(estimator: Any) -> bool:
     fitted = hasattr(estimator, "n_features_in_")
     return fitted or any(name.endswith("_") and name[0] != "_" for name in vars(estimator))

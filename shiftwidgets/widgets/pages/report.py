@@ -18,6 +18,7 @@ import altair as alt
 
 from ... import __version__
 from ...charts.figure import WholeChart
+from ...charts.pictures import picture
 from ...data.errors import InputError, check_count
 from ...result import Result
 from ...risk.result import RiskResult
@@ -77,6 +78,7 @@ def save_report(
     if not path.parent.is_dir():
         raise InputError(f'Cannot write "{path}": the folder "{path.parent}" does not exist.')
     most = check_count("max_designs", max_designs, 1, 4096)
+    picture.start()
     items = {at: _item_of(part) for at, part in enumerate(parts) if not isinstance(part, str)}
     sections = [
         f'<div class="prose">{prose.to_html(p)}</div>' if isinstance(p, str) else "" for p in parts

@@ -77,7 +77,7 @@ def sets(result: RiskResult, tab: Tab) -> list[Block]:
     ]
 
 
-SETS_PRESENTER = Presenter(
+PRESENTER = Presenter(
     {"coverage": charts.coverage},
     plain_headline,
     lambda found: {"Coverage": lambda tab: _set_blocks(found, tab)},

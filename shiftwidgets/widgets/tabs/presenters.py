@@ -1,26 +1,23 @@
-"""The presenter of each kind of result."""
+"""The presenter of each kind of result, loaded when first needed."""
 
-from ...mcboost.audit import AuditResult
-from ...means.result import MeanResult
-from ...means.weights_result import WeightsResult
 from ...result import Result
-from ...risk.each_site import SitesResult
-from ...risk.followup.sets import PredictionSets
-from ...risk.result import RiskResult
-from ...simulation.result import SimulationResult
 from ..core.presenter import Presenter
-from . import audit, labels, means, risk, simulation, sites, weights
-
-_PRESENTERS = {
-    RiskResult: risk.PRESENTER,
-    SitesResult: sites.PRESENTER,
-    MeanResult: means.PRESENTER,
-    WeightsResult: weights.PRESENTER,
-    PredictionSets: labels.SETS_PRESENTER,
-    AuditResult: audit.PRESENTER,
-    SimulationResult: simulation.PRESENTER,
-}
 
 
 def presenter_of(result: Result) -> Presenter:
-    return _PRESENTERS[type(result)]
+    match type(result).__name__:
+        case "RiskResult":
+            from .risk import PRESENTER
+        case "SitesResult":
+            from .sites import PRESENTER
+        case "MeanResult":
+            from .means import PRESENTER
+        case "WeightsResult":
+            from .weights import PRESENTER
+        case "PredictionSets":
+            from .labels import PRESENTER
+        case "AuditResult":
+            from .audit import PRESENTER
+        case "SimulationResult":
+            from .simulation import PRESENTER
+    return PRESENTER
