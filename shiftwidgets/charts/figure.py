@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 import xxhash
 
@@ -31,7 +32,7 @@ class Figure:
     ----------
     template : callable
         Returns an Altair chart that has no data. It is built once for each value of `arguments`.
-    table : DataFrame
+    table : DataFrame, or its rows as dicts
         Summaries, never data rows. Column names are ours; users' names are only ever values.
     title : str
     alt : str
@@ -41,7 +42,7 @@ class Figure:
     """
 
     template: Callable[..., Any]
-    table: pd.DataFrame
+    table: pd.DataFrame | list[dict[str, Any]]
     title: str
     alt: str
     arguments: tuple[Hashable, ...] = ()
@@ -52,13 +53,16 @@ class Figure:
 
     def values(self) -> list[dict[str, Any]]:
         """The table as strict JSON: NaN and infinity are null."""
-        return [{k: _strict(v) for k, v in row.items()} for row in self.table.to_dict("records")]
+        if isinstance(self.table, list):
+            return [{name: _strict(cell) for name, cell in row.items()} for row in self.table]
+        names, rows = self.table.columns.tolist(), self.table.to_numpy(dtype=object).tolist()
+        return [dict(zip(names, map(_strict, row), strict=True)) for row in rows]
 
     def chart(self, caveat: str = "") -> Any:
         """A whole Altair chart, with its data."""
         with _altair_lock:
             chart = _sized(self.template(*map(_plain, self.arguments)))
-            chart.data = self.table.reset_index(drop=True)
+            chart.data = pd.DataFrame(self.table).reset_index(drop=True)
             warned = alt.Title(self.title, subtitle=f"⚠ {caveat}", subtitleColor=VERMILION)
             title, said = warned if caveat else self.title, f"{self.alt} {caveat}".strip()
             return chart.properties(title=title, description=said)
@@ -155,6 +159,7 @@ def _plain(argument: Any) -> Any:
 
 
 def _strict(cell: Any) -> Any:
+    cell = cell.item() if isinstance(cell, np.generic) else cell
     if isinstance(cell, float):
         return float(f"{cell:.9g}") if math.isfinite(cell) else None
     return cell if isinstance(cell, str | int | None) else None if pd.isna(cell) else str(cell)

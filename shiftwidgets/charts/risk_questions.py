@@ -165,27 +165,28 @@ def violations(row: Any) -> list[float]:
     return [step * index for index in range(math.ceil(1.25 * reach / step) + 1)]
 
 
-def sensitivity(table: pd.DataFrame, chosen: int, reference: float, loss: str) -> Figure:
-    """The interval against the bias allowed for; row `chosen` of the table is marked."""
+def sensitivity(table: pd.DataFrame, reference: float, loss: str) -> list[Figure]:
+    """The interval against the bias allowed for: a figure with each row of the table marked."""
     rows = table[["violation", "estimate", "ci_low", "ci_high"]].to_dict("records")
     tipping, missed = table["tipping_point"].iloc[0], table["detectable"].iloc[0]
     parts = [
         *({"part": "band", **row} for row in (*rows[:-1:3], rows[-1])),
-        {"part": "chosen", **rows[chosen]},
         {"part": "reference", "estimate": reference},
         {"part": "missed", "violation": missed, "label": "the test could miss this much"},
     ]
     if tipping > 0:
         label = f"tips at {numbers.number(tipping)}"
         parts.append({"part": "tip", "violation": tipping, "estimate": reference, "label": label})
-    row = rows[chosen]
-    said = (
-        f"Allowing for a bias of {row['violation']:.3g}, the interval is "
-        f"{numbers.interval(row['ci_low'], row['ci_high'])}. It reaches {reference:g} at a bias "
-        f"of {numbers.number(tipping)}."
-    )
-    title = "The interval, if the assumption is off"
-    return Figure(_sensitivity_template, pd.DataFrame(parts), title, said, (spoken(loss),))
+    title, figures = "The interval, if the assumption is off", []
+    for row in rows:
+        said = (
+            f"Allowing for a bias of {row['violation']:.3g}, the interval is "
+            f"{numbers.interval(row['ci_low'], row['ci_high'])}. It reaches {reference:g} at a "
+            f"bias of {numbers.number(tipping)}."
+        )
+        marked = [*parts, {"part": "chosen", **row}]
+        figures.append(Figure(_sensitivity_template, marked, title, said, (spoken(loss),)))
+    return figures
 
 
 def _gain_template(has_baseline: bool) -> Any:
@@ -272,9 +273,8 @@ def _sensitivity(
         {*violations(result.sensitivity(reference=reference, **which).iloc[0]), violation}
     )
     table = result.sensitivity(stops, reference=reference, **which)
-    return sensitivity(
-        table, stops.index(violation), reference, which.get("loss") or result.labels[0]
-    )
+    figures = sensitivity(table, reference, which.get("loss") or result.labels[0])
+    return figures[stops.index(violation)]
 
 
 CHARTS = {

@@ -10,7 +10,7 @@ from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import FEW_LEVELS, Column, fingerprint
 from ..data.errors import InputError
 from ..learning.glm.model import can_share_search
-from ..learning.learners import Fitted, fit_learner
+from ..learning.learners import ColumnLearner, Fitted, fit_learner
 from .problem import Learner, Problem
 
 
@@ -92,11 +92,12 @@ class Conditionals:
 
     def shares_search(self, response: Response) -> bool:
         columns, among = self.given[response.block], response.among
-        if not (response.is_common and _is_default(response) and columns):
+        is_ours = isinstance(response.learner.estimator, ColumnLearner | None)
+        if not (response.is_common and is_ours and columns):
             return False
         units = self._problem.sampling.count_units(among)
         is_enough = can_share_search(response.values[among], response.binary, units, len(columns))
-        return is_enough and self.cells[response.block] is None
+        return is_enough and (self.cells[response.block] is None or not _is_default(response))
 
     def _placed(self, rows: IntArray, values: FloatArray | None) -> FloatArray | None:
         if values is None:

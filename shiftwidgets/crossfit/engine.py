@@ -1,7 +1,7 @@
 """The way in: a problem of arrays, and estimates with their uncertainty."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..data.arrays import FloatArray
 from ..inference.estimate import UNBOUNDED, Estimate
@@ -35,16 +35,11 @@ class Engine:
     @cached_property
     def _imbalances(self) -> dict[int, Imbalance]:
         """The blocks whose weights leave the target different in some way."""
-        fit, order = self.fit, self.fit.repeats[0].order
-        found = {
-            block: Imbalance(
-                fit.layout.given(block),
-                order,
-                fit.target_share - fit.shares[block],
-                self.sampling.clusters,
-            )
-            for block in (overlap.block for overlap in self.overlaps)
-        }
+        fit, found = self.fit, {}
+        for block in (overlap.block for overlap in self.overlaps):
+            excess = fit.target_share - fit.shares[block]
+            given = fit.layout.given(block), fit.repeats[0].order, excess, self.sampling.clusters
+            found[block] = fit.problem.once(partial(Imbalance, *given), *given, bytes_a_row=32)
         return {block: imbalance for block, imbalance in found.items() if imbalance}
 
     def _misfit(self, expansion: Expansion) -> float:

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.groups import Group
+from ..data.labels import Labels
 from ..inference.intervals import Stated, Uncertainty
 from ..runtime.parallel import stream
 from .nuisance import FoldFit, fit_fold
@@ -98,6 +99,7 @@ class CrossFit:
         # The guards and diagnostics read the first repeat alone.
         self.weights, self.shares = self.repeats[0].weights, self.repeats[0].shares
         self._regressions: dict[Term, list[list[FloatArray]]] = {}
+        self._group_means: dict[tuple[Loss, Labels], FloatArray] = {}
         self._has_weights = not later
         self._lock = threading.RLock()
 
@@ -206,12 +208,24 @@ class CrossFit:
         return [*earlier, loss.values * mask]
 
     def mean(self, term: Term) -> float:
-        total = 0.0
+        total, (loss, group) = 0.0, term
+        if group is not None and self.layout.fixes(group):
+            if (loss, group.labels) not in self._group_means:
+                self._group_means[loss, group.labels] = self._means_by(loss, group.labels)
+            return float(self._group_means[loss, group.labels][group.code + 1])
         for at, repeat in enumerate(self.repeats):
             shares, levels = repeat.shares, self.levels(term, at)
             total += sum(float(a @ level) for a, level in zip(shares, levels, strict=True))
             total -= sum(float(a @ level) for a, level in zip(shares[1:], levels, strict=False))
         return total / len(self.repeats)
+
+    def _means_by(self, loss: Loss, labels: Labels) -> FloatArray:
+        """The part of a mean that lies in each group, with that of the missing label first."""
+        parts = sum(
+            (repeat.shares * np.diff(self.levels((loss, None), at), axis=0, prepend=0)).sum(axis=0)
+            for at, repeat in enumerate(self.repeats)
+        )
+        return np.bincount(labels.codes + 1, parts, len(labels.names) + 2) / len(self.repeats)
 
     def fold_sums(self, quantity: Quantity, repeat: int, fold: int) -> FloatArray:
         """One fold's part of each block's mean of each term; the first row holds its mass."""
@@ -249,10 +263,14 @@ class CrossFit:
         """L_1, then each L_k - L_{k-1}, of the linearised loss."""
         self.fit(linear.terms)
         levels: list[Any] = [0.0] * len(self.layout.members)
+        group = linear.quantity.group if self.layout.fixes(linear.quantity.group) else None
         for term, slope in zip(linear.terms, linear.gradient, strict=True):
             if slope:
-                parts = self.levels(term, repeat)
+                parts = self.levels((term[0], None) if group else term, repeat)
                 levels = [level + slope * part for level, part in zip(levels, parts, strict=True)]
+        if group is not None:
+            mask = group.mask
+            levels = [level * mask for level in levels]
         levels = [np.broadcast_to(level, self.row_weights.shape) for level in levels]
         return [levels[0], *(after - before for before, after in pairwise(levels))]
 

@@ -1,5 +1,7 @@
 """The overlap check on one block of a cross-fit."""
 
+from functools import partial
+
 import numpy as np
 
 from ..data.arrays import FloatArray, chunks
@@ -27,7 +29,8 @@ class BlockOverlap:
         self._sources = fit.repeats[0].order[is_source[fit.repeats[0].order]]
         self._support = None
         if len(self._sources) and self._columns:
-            self._support = fit_support(self._columns, self._sources, fit.row_weights)
+            given = self._columns, self._sources, fit.row_weights
+            self._support = fit.problem.once(partial(fit_support, *given), *given, bytes_a_row=1)
         mass = float(np.mean([repeat.shares[block].sum() for repeat in fit.repeats]))
         if (known := fit.problem.chances) is not None and not len(self._sources):
             mass += float(fit.target_share @ (known == 0))

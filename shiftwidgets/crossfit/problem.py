@@ -1,6 +1,6 @@
 """What the engine is given: arrays, and no table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -150,6 +150,18 @@ class Problem:
     def weights(self) -> FloatArray:
         return (self.reweighting or self.sampling).weights
 
+    def once(
+        self,
+        make: Callable[[], Any],
+        columns: Sequence[Column],
+        *rest: object,
+        bytes_a_row: int = 8,
+    ) -> Any:
+        """What `make` gives, kept under the columns and the `rest` that it depends on."""
+        count = len(self.layout.in_target)
+        key = fingerprint(*(column.fingerprint(count) for column in columns), *rest)
+        return self.fitting.cache.once(key, make, size=bytes_a_row * count)
+
     @cached_property
     def n_folds(self) -> int:
         return self.fitting.count_folds(self.sampling, self.layout.in_target, self.layout.labelled)
@@ -162,8 +174,6 @@ class Problem:
         """
         layout, sampling, seed = self.layout, self.sampling, self.fitting.seed + repeat
         columns, parts = layout.given(len(layout.columns)), (sampling.clusters, self.sites)
-        known = [column.fingerprint(len(layout.labelled)) for column in columns]
-        key = fingerprint(seed, *sorted(known), layout.labelled, sampling.weights, *parts)
 
         def shuffled() -> list[IntArray]:
             kinds = np.flatnonzero(layout.labelled), np.flatnonzero(~layout.labelled)
@@ -173,7 +183,9 @@ class Problem:
                 if len(rows)
             ]
 
-        orders = self.fitting.cache.once(key, shuffled, size=8 * len(layout.labelled))
+        orders = self.once(
+            shuffled, columns, "order", seed, layout.labelled, sampling.weights, *parts
+        )
         order = interleaved(orders)
         if not isinstance(self.fitting.folds, int):
             return order, self.fitting.folds

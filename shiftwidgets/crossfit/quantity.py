@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import FloatArray
+from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.groups import Group
 from ..data.numbers import is_number
@@ -169,7 +169,7 @@ class Pilot:
     """A first look at the target, or at a group of it, for a metric that must be linearised.
 
     `first` holds the first block's weights, which need no fit. Metrics that share work keep it in
-    `shared`.
+    `shared`, and the pilots of all groups have one `common`.
     """
 
     find_weights: Callable[[], FloatArray]
@@ -177,6 +177,7 @@ class Pilot:
     first_columns: Sequence[Column]
     group: Group | None = None
     shared: dict[object, Any] = field(default_factory=dict)
+    common: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
     def weights(self) -> FloatArray:
@@ -193,6 +194,19 @@ class Pilot:
 
 
 Build = Callable[[Pilot], Quantity]
+
+
+def stitched(parts: Sequence[tuple[IntArray, Quantity]], n_rows: int) -> list[Quantity]:
+    """Quantities of one kind, each on its own rows, with losses of a binary outcome in common.
+
+    Each is then right within its rows alone, and one fit of each loss serves them all.
+    """
+    whole = np.zeros((len(parts[0][1].losses) if parts else 0, 3, n_rows))
+    for rows, quantity in parts:
+        for own, loss in zip(whole, quantity.losses, strict=True):
+            own[:, rows] = loss.values, loss.if_not, loss.slope
+    losses = tuple(Loss(*each) for each in whole)
+    return [replace(quantity, losses=losses) for _, quantity in parts]
 
 
 def as_build(made: Quantity | Build) -> Build:

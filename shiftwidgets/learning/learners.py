@@ -1,5 +1,6 @@
 """One way to fit a nuisance function, by the default learner or by the user's."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,7 +33,18 @@ class Fitted:
     without: Sequence[Predictor] = ()
 
 
+class ColumnLearner(ABC):
+    """A learner of this package's own, which reads columns as they are and can share its folds."""
+
+    @abstractmethod
+    def fit_columns(
+        self, columns: Sequence[Column], rows: IntArray, y: FloatArray, folds: Folds | None
+    ) -> Fitted: ...
+
+
 def check_learner(learner: Any, role: str) -> None:
+    if isinstance(learner, ColumnLearner):
+        return
     if learner is not None and (
         isinstance(learner, type) or not all(hasattr(learner, m) for m in ("fit", "get_params"))
     ):
@@ -84,6 +96,8 @@ def fit_learner(
     """
     if y.min() == y.max():
         return Fitted(partial(_constant, y[0]), y)
+    if isinstance(learner, ColumnLearner):
+        return learner.fit_columns(columns, rows, y, folds)
     if learner is None:
         repeats = 1.0 if clusters is None else dependence(columns, rows, y, clusters)
         fit = partial(fit_glm, rounds=0) if is_linear else fit_glm

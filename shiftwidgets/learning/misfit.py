@@ -26,6 +26,7 @@ MISFIT_SENTENCE = "The fit, not the assumption, is in doubt, and the interval is
 _NOISE_ALLOWED = 5.0
 _MOST_SUSPECTS = 4
 _FALSE_RATE = 0.1
+_TIMES_THE_SMALLER, _FEWEST_DRAWN = 7, 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +120,11 @@ class Imbalance:
     ) -> None:
         self._clusters, self._cells = clusters, []
         is_drawn, scale = np.zeros(len(order), dtype=bool), np.ones(len(excess))
-        for side in (np.flatnonzero(excess[order] > 0), np.flatnonzero(excess[order] < 0)):
-            drawn = side[: max(SCREEN_ROWS // 2, len(side) // 24)]
+        sides = np.flatnonzero(excess[order] > 0), np.flatnonzero(excess[order] < 0)
+        # The smaller side's noise is most of it.
+        enough = max(_TIMES_THE_SMALLER * min(map(len, sides)), _FEWEST_DRAWN)
+        for side in sides:
+            drawn = side[: min(max(SCREEN_ROWS // 2, len(side) // 24), enough)]
             is_drawn[drawn], scale[order[drawn]] = True, len(side) / max(len(drawn), 1)
         rows = order[is_drawn]
         if columns and len(rows) >= MIN_ROWS_TO_SCREEN:
@@ -138,11 +142,11 @@ class Imbalance:
         """How far the truth lies above the estimate. `weights` are 0 for a row with no residual."""
         if not self._cells or not weights.any():
             return 0.0
-        found = []
+        found, by_row = [], _noise(excess)
         for slots in self._cells:
             cells = CellMeans.of(slots, slots.max() + 1, residuals, weights, self._clusters)
             repeats = design_effect(excess * cells.means[slots], self._clusters)
-            noise = np.bincount(slots, _noise(excess)) * repeats
+            noise = np.bincount(slots, by_row) * repeats
             found.append(cells.bias(np.bincount(slots, excess).astype(float), noise))
         return largest(found)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -83,14 +83,16 @@ class Analysis:
             return fit.pilot()
 
         groups: list[Group | None] = [None, *question.groups]
-        self.pilots = {g: Pilot(weights, fit.shares[0], fit.layout.columns[0], g) for g in groups}
+        pilot_of = partial(Pilot, weights, fit.shares[0], fit.layout.columns[0], common={})
+        self.pilots = {group: pilot_of(group) for group in groups}
         self.quantities: dict[Key, Quantity] = {
             (metric, group): metric.build(self.pilots[group]).within(group)
             for metric in question.metrics
             for group in groups
         }
         self._level = _outcome_level(question) if self.shares_rows else None
-        if baseline is None and max(fit.source_counts.values(), default=0) < 2:
+        is_tested = baseline is not None and question.tests_level
+        if not is_tested and max(fit.source_counts.values(), default=0) < 2:
             self._level = None
         self._fit_folds(reporter)
         for pilot in self.pilots.values():

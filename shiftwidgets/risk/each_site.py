@@ -22,7 +22,8 @@ from ..inference.intervals import Uncertainty
 from ..inference.spread import AcrossSites, Spread
 from ..learning.folds import as_seed
 from ..result import Result
-from ..runtime.parallel import stream
+from ..runtime.cache import TableCache
+from ..runtime.parallel import pool_for, stream
 from ..runtime.progress import Listener, Progress, ignore
 from .result import RiskResult
 from .sample import TooFewRows
@@ -31,8 +32,6 @@ from .study import Study
 from .wording import labelled, subject_of
 
 EACH = "each"
-# Targets times rows; below this, starting processes costs more than it saves.
-_PARALLEL_ROWS = 2_000_000
 _POOLED = ["estimate", "ci_low", "ci_high", "spread", "new_low", "new_high"]
 _NOTES_ON_A_SITE = {
     Topic.REJECTED: "The test rejects exact sharing",
@@ -78,9 +77,10 @@ def _fit(frame: pd.DataFrame, shifts: Any, keywords: dict[str, Any], name: str) 
     except TooFewRows:
         return None
     analysis = [*result.analyses.values()][-1]
+    table = result.table()
     return _Site(
-        result.table(),
-        result.for_publication().table(),
+        table,
+        result.for_publication().table() if result.groups else table,
         result.notes,
         result.labelled_sizes[name],
         subject_of(analysis, analysis.question.metrics[0]),
@@ -121,9 +121,8 @@ class SitesResult(Result):
         self._keywords, self._is_public = dict(keywords), False
         self._keywords["random_state"] = as_seed(keywords["random_state"])
         self._sites: dict[str, _Site] = {}
-        fit = partial(_fit, frame, shifts, self._keywords | {"n_jobs": 1})
-        is_long = len(names) * len(frame) > _PARALLEL_ROWS
-        fitted = stream(fit, names, keywords.get("n_jobs"), "processes", is_long)
+        fit = partial(_fit, frame, shifts, self._keywords | {"n_jobs": 1, "cache": TableCache()})
+        fitted = stream(fit, names, keywords.get("n_jobs"), pool_for(keywords), worthwhile=False)
         for done, (name, site) in enumerate(zip(names, fitted, strict=True), 1):
             self._sites |= {name: site} if site else {}
             progress(Progress("targets", done, len(names)))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from ..data.groups import MIN_CELL, OVERALL, Group, too_small, withheld_note
 from ..data.notes import Note, Topic
 from ..inference.intervals import normal_score
 from ..result import Result
+from ..runtime.parallel import stream
 from ..runtime.progress import Listener, ignore
 from .analysis import Analysis, group_name
 from .grid import Grid
@@ -125,8 +128,14 @@ class RiskEstimates(Result):
 
     def under(self, shift: Any) -> Self:
         """The same question under other grids, reusing the fits that they have in common."""
-        other = type(self)(self._study, shift)
-        return other.for_publication() if self._fewest_rows else other
+        return _under(type(self), self._study, bool(self._fewest_rows), shift)
+
+    def under_each(self, shifts: Sequence[Shift], view: Callable[[Self], Any]) -> Iterator[Any]:
+        """`view(self.under(shift))` for each grid, side by side; or the error that refuses it."""
+        study = self._study
+        under = partial(_under, type(self), study, bool(self._fewest_rows))
+        work = partial(_viewed, under, view)
+        return stream(work, shifts, study.fitting.n_jobs, study.pool, worthwhile=False)
 
     def for_publication(self) -> Self:
         question, in_target = self._study.question, self._study.sample.in_target
@@ -181,6 +190,19 @@ class RiskEstimates(Result):
     def _printed(self) -> tuple[str, pd.DataFrame]:
         heading = f"Risk in {self.target}, with {self.level * 100:g}% intervals"
         return "\n".join([heading, self.grid().sentence, self.summary()]), self.table()
+
+
+def _under(kind: Any, study: Study, is_public: bool, shift: Any) -> Any:
+    result = kind(study, shift)
+    return result.for_publication() if is_public else result
+
+
+def _viewed(under: Callable[[Shift], Any], view: Callable[[Any], Any], shift: Shift) -> Any:
+    try:
+        result = under(shift)
+    except InputError as error:
+        return error
+    return view(result)
 
 
 def _unable_to_share(grid: Grid) -> list[Note]:

@@ -37,7 +37,10 @@ class Question:
     that hold only events. `joined` are the columns that every grid must hold. Each of `cohorts`
     lists rows that share a pattern of censoring. `chances` are the target rows' known chances of a
     label. The columns `only_in_target` are no default features, and may still serve the target.
+    `tests_level` asks for the outcome's mean to be tested beside the losses.
     """
+
+    tests_level = True
 
     def __init__(
         self,

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import BoolArray, FloatArray, IntArray
-from ..data.columns import Column, read_column
+from ..data.columns import Column, fingerprint, read_column
 from ..data.errors import InputError
 from ..data.labels import MAX_POPULATIONS, Labels, read_labels
+from ..data.missing import NonAnswers, emptied
 from ..data.survey import SurveyColumns, blank_rows, left_out_notes, on_one_scale, read_survey
 from ..data.table import find_column
 from ..inference.variance import Sampling
+from ..runtime.cache import Cache
 
 MIN_TARGET_UNITS = 3
 WHOLE_TABLE = "the sample"
@@ -36,8 +38,15 @@ class PooledSample:
     """
 
     def __init__(
-        self, frame: pd.DataFrame, population: Any, target: Any, columns: SurveyColumns
+        self,
+        frame: pd.DataFrame,
+        population: Any,
+        target: Any,
+        columns: SurveyColumns,
+        cache: Cache,
+        non_answers: NonAnswers,
     ) -> None:
+        frame = emptied(frame, non_answers)
         if (population is None) != (target is None):
             raise InputError(
                 "Pass population=, the column that names each row's population, together with "
@@ -63,6 +72,7 @@ class PooledSample:
         self.sampling = self._sampling()
         self.require_units(self.in_target, "")
         self._columns: dict[Hashable, Column] = {}
+        self._cache, self._rows_key = cache, fingerprint(self.survey.rows, non_answers)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -88,7 +98,9 @@ class PooledSample:
 
     def column(self, name: Hashable) -> Column:
         if name not in self._columns:
-            self._columns[name] = read_column(self.frame[name])
+            key, size = (self._rows_key, type(name), name), 8 * len(self)
+            read = self._cache.once(key, lambda: read_column(self.frame[name]), size)
+            self._columns[name] = read
         return self._columns[name]
 
     def counts(self, rows: BoolArray | None = None) -> IntArray:

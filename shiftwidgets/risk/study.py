@@ -13,7 +13,7 @@ from ..crossfit.problem import Fitting, Layout, Learner, Problem
 from ..data.arrays import FloatArray
 from ..data.errors import InputError, ShiftError, check_count, check_fraction
 from ..data.leaks import reveals
-from ..data.missing import emptied, read_missing, vetted_like
+from ..data.missing import read_missing, vetted_like
 from ..data.notes import Note, Topic
 from ..data.outcome import Outcome
 from ..data.site_columns import names_sites, site_columns_note
@@ -21,8 +21,8 @@ from ..data.survey import SurveyColumns, count_or_column
 from ..data.table import as_frame, as_list
 from ..inference.spread import check_spread
 from ..learning.folds import as_seed
-from ..runtime.cache import Cache
-from ..runtime.parallel import one_thread, worker_count
+from ..runtime.cache import Cache, TableCache
+from ..runtime.parallel import one_thread, pool_for, worker_count
 from ..runtime.progress import Listener, ignore
 from .analysis import Analysis
 from .events import FoldReporter
@@ -38,14 +38,13 @@ from .shift import TARGET_ONLY, Shift
 
 MAX_SHIFTS = 200
 MAX_REPEATS = 100
-_PARALLEL_VALUES = 250_000
 
 
 class Study:
     """Takes the arguments of `estimate_risk`, less `shift` and `progress`.
 
     A grid seen before is not fitted again, and an edited one refits only what changed. Studies
-    that are given the same `cache` share their nuisance fits.
+    of one table that are given the same `cache` share its columns and their nuisance fits.
     """
 
     def __init__(
@@ -69,7 +68,6 @@ class Study:
         random_state: Any = 0,
         n_jobs: int | None = None,
         cache: Cache | None = None,
-        direct: bool = False,
         **question: Any,
     ) -> None:
         self._arguments = {
@@ -84,7 +82,8 @@ class Study:
         frame = as_frame(data)
         self.index = data.index if isinstance(data, pd.DataFrame) else frame.index
         non_answers = read_missing(frame, missing, question.get("outcome"))
-        self.sample = PooledSample(emptied(frame, non_answers), population, target, columns)
+        cache = TableCache() if cache is None else cache
+        self.sample = PooledSample(frame, population, target, columns, cache, non_answers)
         given = self.sample.survey.folds
         self.repeats = check_count("repeats", repeats, 1, MAX_REPEATS)
         if given is not None and self.repeats > 1:
@@ -96,8 +95,7 @@ class Study:
             Learner(propensity_learner, "propensity_learner"),
             self.seed,
             n_jobs,
-            Cache() if cache is None else cache,
-            direct,
+            cache,
         )
         with one_thread():
             self.question = Question(
@@ -204,9 +202,9 @@ class Study:
         return analyses
 
     @property
-    def is_large(self) -> bool:
-        """Whether whole fits are worth running side by side."""
-        return len(self.sample) * len(self.question.features) > _PARALLEL_VALUES
+    def pool(self) -> str:
+        """The kind of workers on which whole fits of this study can run side by side."""
+        return pool_for(self._arguments)
 
     def again(self, vetted: bool = False, **changes: Any) -> "Study":
         """The same study with some other arguments; a `vetted` table is part of its checked one."""
@@ -214,6 +212,13 @@ class Study:
             changes["missing"] = vetted_like(self._arguments["missing"])
         arguments: dict[str, Any] = {**self._arguments, "random_state": self.seed, **changes}
         return Study(**arguments)
+
+    def with_learners(self, direct: bool = False, **learners: Any) -> "Study":
+        """The same rows and question, with another `outcome_learner` or `propensity_learner`."""
+        other, named = copy(self), {role: Learner(x, role) for role, x in learners.items()}
+        other.fitting = replace(self.fitting, direct=direct, **named)  # type: ignore[arg-type]
+        other._analyses = Cache()
+        return other
 
     def with_rival(self, old: str, new: str, predictions: FloatArray) -> "Study":
         """The same rows and fits, to judge model `old` beside other predictions of it."""

@@ -3,7 +3,9 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any
+from uuid import uuid4
 from weakref import WeakValueDictionary
 
 import cloudpickle
@@ -23,7 +25,7 @@ class Cache:
         self._lock = threading.Lock()
         self._making: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
-    def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.limit,)
 
     def get(self, key: Hashable) -> Any:
@@ -57,3 +59,19 @@ class Cache:
         with self._lock:
             self._entries.clear()
             self.size = 0
+
+
+class TableCache(Cache):
+    """For work on one table. Copies that reach another process share a cache there."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__()
+        self._name = name or uuid4().hex
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _latest, (self._name,)
+
+
+@lru_cache(maxsize=1)
+def _latest(name: str) -> TableCache:
+    return TableCache(name)

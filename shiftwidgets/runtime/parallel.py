@@ -1,11 +1,12 @@
 """Independent tasks side by side, each on one thread of the numerical libraries."""
 
+import math
 import os
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache, lru_cache, partial
@@ -22,7 +23,8 @@ Output = TypeVar("Output")
 
 # A classroom server runs many kernels; none takes more than this unless asked.
 _DEFAULT_WORKERS = 4
-_SLOW_SECONDS = 0.03
+# A task that is worth a thread, and the remaining work that is worth starting processes for.
+_SLOW_SECONDS, _LONG_SECONDS = 0.03, 2.0
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -94,6 +96,16 @@ def sklearn_settings() -> Callable[[], AbstractContextManager[Any]]:
     return partial(sklearn.config_context, **sklearn.get_config())
 
 
+def pool_for(arguments: Any) -> str:
+    """Processes, unless the arguments hold a user's own objects, which may not bear pickling."""
+    if isinstance(arguments, Mapping):
+        arguments = list(arguments.values())
+    if isinstance(arguments, list | tuple):
+        return "threads" if "threads" in map(pool_for, arguments) else "processes"
+    is_own = callable(arguments) or hasattr(arguments, "predict") or hasattr(arguments, "fit")
+    return "threads" if is_own else "processes"
+
+
 def _call(function: Callable[[Item], Output], item: Item, settings: Any = nullcontext) -> Output:
     with one_thread(), settings():
         return function(item)
@@ -101,7 +113,7 @@ def _call(function: Callable[[Item], Output], item: Item, settings: Any = nullco
 
 def stream(
     function: Callable[[Item], Output],
-    items: Iterable[Item],
+    items: Sequence[Item],
     n_jobs: int | None = None,
     prefer: str = "threads",
     worthwhile: bool = True,
@@ -110,19 +122,22 @@ def stream(
 
     Tasks run on the joblib backend that the user has configured, such as Dask. Without one,
     tasks that are not `worthwhile` run in this thread, since a pool would cost more than they do,
-    until one of them proves slow.
+    until they prove slow.
     """
     workers = worker_count(n_jobs)
     if n_jobs is None and (configured := joblib.effective_n_jobs(None)) > 1:
         workers = configured
     elif workers == 1 or (n_jobs is None and not worthwhile):
-        items = iter(items)
-        for item in items:
+        quickest = math.inf
+        for done, item in enumerate(items, 1):
             began = time.perf_counter()
             output = _call(function, item)
-            is_slow = time.perf_counter() - began > _SLOW_SECONDS
+            quickest = min(quickest, time.perf_counter() - began)
             yield output
-            if is_slow and workers > 1 and prefer == "threads":
+            # The first task also does what the rest can share.
+            is_long = done > 1 and quickest * (len(items) - done) > _LONG_SECONDS
+            if workers > 1 and (quickest > _SLOW_SECONDS if prefer == "threads" else is_long):
+                items = items[done:]
                 break
         else:
             return

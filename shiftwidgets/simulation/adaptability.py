@@ -18,7 +18,6 @@ _WITH_DEFAULTS = {
     "ipsw_trimmed": "IPSW, trimmed",
     "mcboost": "MCBoost",
 }
-_WITH_FOREST = {"imputation": "forest", "hybrid": "forest, hybrid"}
 
 
 @cache
@@ -51,6 +50,7 @@ class Adaptability:
         self.cells = len(self._settings)
 
     def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]:
+        from sklearn import config_context
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         (kind, intensity), (n_target, n_source) = self._settings[cell], self._sizes
@@ -58,28 +58,33 @@ class Adaptability:
         target = self._table[self._features].take(rng.integers(len(self._table), size=n_target))
         forest = RandomForestClassifier if self._outcome.kind == "binary" else RandomForestRegressor
         seed = int(rng.integers(2**31))
-        plain, forested = (
+        large, small = (forest(n_estimators=count, min_samples_leaf=5) for count in (50, 20))
+        plain, forested, halved = (
             MeanStudy(
                 source,
                 outcome=self._outcome.name,
                 features=self._features,
                 outcome_learner=learner,
                 missing=[],
+                folds=folds,
                 random_state=seed,
                 n_jobs=1,
             )
-            for learner in (None, forest(n_estimators=50, min_samples_leaf=5))
+            # A weighted forest has no out-of-bag predictions, and is grown again for each fold.
+            for learner, folds in ((None, None), (large, None), (small, 2))
         )
         runs = [
             (plain, _WITH_DEFAULTS, None),
-            (forested, _WITH_FOREST, None),
+            (forested, {"imputation": "forest"}, None),
+            (halved, {"hybrid": "forest, hybrid"}, None),
             (forested, {"mcboost": "forest, MCBoost ridge"}, "ridge"),
             (forested, {"mcboost": "forest, MCBoost tree"}, "tree"),
         ]
         cell_columns = {"propensity": kind, "intensity": intensity, "p_value": math.nan}
         records = []
         for study, names, auditor in runs:
-            table = study.estimate(target, list(names), auditor=auditor, level=level).table()
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                table = study.estimate(target, list(names), auditor=auditor, level=level).table()
             table["method"] = table["method"].map(names)
             figures = table[["method", "estimate", "se", "ci_low", "ci_high"]]
             records += figures.assign(**cell_columns).to_dict("records")

@@ -34,11 +34,12 @@ class RiskExperiment:
 
     def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]:
         table, seed = self.draw(rng), int(rng.integers(2**31))
-        records = []
+        settings = {**self.arguments, "level": level, "random_state": seed, "n_jobs": 1}
+        study, records = Study(table, population=POPULATION, target=TARGET, **settings), []
+        study.question.tests_level = False
+        grids = study.grids(self.shift)
         for method, learners in {EFFICIENT: {}, **self.variants}.items():
-            settings = {"level": level, "random_state": seed, "n_jobs": 1, **learners}
-            study = Study(table, population=POPULATION, target=TARGET, **self.arguments, **settings)
-            alone, analysis = study.analyse(study.grids(self.shift))
+            alone, analysis = study.with_learners(**learners).analyse(grids)
             if method == EFFICIENT:
                 records.append(_record(TARGET_ONLY_METHOD, _first(alone)))
             if exact := _first(analysis).exact:

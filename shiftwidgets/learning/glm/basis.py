@@ -181,7 +181,10 @@ class _Parts:
 def _trend_goes_on(x: FloatArray, y: FloatArray, first: float, last: float) -> bool:
     """Whether the line through the rows from `first` to `last` beats a flat end beyond them."""
     inside, beyond = (x >= first) & (x <= last), (x < first) | (x > last)
-    slope, level = np.polyfit(x[inside], y[inside], 1)
+    within, seen = x[inside], y[inside]
+    centre = within.sum() / len(within)
+    slope = (within - centre) @ seen / ((within - centre) @ (within - centre))
+    level = seen.sum() / len(seen) - slope * centre
     on_line, flat = (
         y[beyond] - level - slope * v for v in (x[beyond], x[beyond].clip(first, last))
     )
@@ -206,7 +209,7 @@ def _describe(
     centre = bounded.sum() / len(bounded)
     bounded -= centre
     # A rare 0/1 column has a tiny spread, and dividing by that would let it escape the penalty.
-    is_flag = np.searchsorted(ordered, first, "right") == np.searchsorted(ordered, last)
+    is_flag = ordered.searchsorted(first, "right") == ordered.searchsorted(last)
     spread = (last - first) / 2 if is_flag else np.sqrt(bounded @ bounded / len(bounded))
     return centre, spread, low, high
 

@@ -21,6 +21,8 @@ from .ridge import LevelEffects, Ridge
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
 _SEARCH_ROWS = 20_000
+# Beyond this many rows for each of the rarer class, more of the other add little to a search.
+_ROWS_A_RARE_ONE, _FEWEST_THINNED = 8, 4_000
 _MIN_ROWS_TO_GROW = 60
 _LEFT_OUT_ROWS = 2_500
 # With these, terms chosen on all rows make held-out errors look about 3% too small at most.
@@ -175,11 +177,16 @@ def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
 def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
     """The rows on which terms are chosen, and the shift in log odds that choosing them causes."""
     size = max(_SEARCH_ROWS, len(y) // 12)
-    if len(y) <= size or not logistic:
+    if len(y) <= _FEWEST_THINNED or not logistic:
         return np.arange(min(size, len(y))), 0.0
     events, others = np.flatnonzero(y == 1), np.flatnonzero(y == 0)
     if not len(events) or not len(others) or len(events) + len(others) < len(y):
-        return np.arange(size), 0.0
+        return np.arange(min(size, len(y))), 0.0
+    size = min(size, max(_FEWEST_THINNED, _ROWS_A_RARE_ONE * min(len(events), len(others))))
+    if len(y) <= 1.5 * size:
+        size = max(_SEARCH_ROWS, size)
+    if len(y) <= size:
+        return np.arange(len(y)), 0.0
     n_events = min(len(events), max(size // 2, size - len(others)))
     n_others = size - n_events
     thinning = np.log(n_events / len(events)) - np.log(n_others / len(others))

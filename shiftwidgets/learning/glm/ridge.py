@@ -129,7 +129,7 @@ class Ridge:
         self.link = offset
         self.coef = np.zeros(len(design))
         self.dispersion = 1.0
-        self._linear = np.setdiff1d(np.arange(1, len(design)), favoured)
+        self._linear = np.delete(np.arange(len(design)), [0, *favoured])
         self._layers: list[slice] = []
         self._typical = 0.5 / len(design)
         self.variance = np.full(len(design), self._typical)

@@ -37,7 +37,7 @@ def backtest(
     trial = partial(_trial, study, grid.shift.replace(shared=shared, name="trial"), metric, hides)
     rows = []
     for done, row in enumerate(
-        stream(trial, sources, study.fitting.n_jobs, worthwhile=study.is_large), 1
+        stream(trial, sources, study.fitting.n_jobs, study.pool, worthwhile=False), 1
     ):
         progress(Progress("sources", done, len(sources)))
         rows += [row] if row else []
@@ -70,10 +70,18 @@ def _trial(
         is_own = judged
     if judged.sum() < MIN_CELL:
         return None
-    settings = {"target": source, "features": question.features, "by": None, "n_jobs": 1}
+    settings: dict[str, Any] = {
+        "target": source,
+        "features": question.features,
+        "by": None,
+        "n_jobs": 1,
+    }
+    # With every row kept, the features are the study's own.
+    settings |= {"cache": study.fitting.cache} if hides and len(frame) == len(study.index) else {}
     try:
         found = _read(study.again(data=given, vetted=True, **settings), shift, metric)
-        seen = frame[is_own | (sample.labels.codes != sample.names.index(source))]
+        is_seen = is_own | (sample.labels.codes != sample.names.index(source))
+        seen = frame if is_seen.all() else frame[is_seen]
         own = _read(study.again(data=seen, vetted=True, **settings), TARGET_ONLY, metric)
     except InputError:
         return None

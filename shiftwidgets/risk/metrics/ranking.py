@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from ...crossfit.quantity import (
     Build,
@@ -10,11 +11,13 @@ from ...crossfit.quantity import (
     Pilot,
     Quantity,
     corrected,
+    stitched,
     undefined,
     zero_missing,
     zeros_and_ones,
 )
 from ...data.arrays import FloatArray, IntArray
+from ...data.labels import Labels
 from .judged import Judged
 
 _UNIT = (0.0, 1.0)
@@ -23,16 +26,25 @@ OfRanks = Callable[[FloatArray, IntArray, FloatArray, FloatArray], Quantity]
 
 def of_ranks(metric: OfRanks, judged: Judged) -> Build:
     """`metric` is given each row's rank, and the pilot's shares of events and of others by rank."""
-    y, (_, ranks) = zero_missing(judged.event), np.unique(judged.scores, return_inverse=True)
+    y, scores = zero_missing(judged.event), judged.scores
+
+    def among(rows: IntArray | slice, weights: FloatArray) -> Quantity | None:
+        ranks, own = np.unique(scores[rows], return_inverse=True)[1], y[rows]
+        weights = weights[rows] / (weights[rows].sum() or 1)
+        events, others = (np.bincount(ranks, weights * x).astype(float) for x in (own, 1 - own))
+        return metric(own, ranks, events, others) if events.any() and others.any() else None
+
+    def by_code(labels: Labels, weights: FloatArray) -> dict[int, Quantity]:
+        places = pd.Series(labels.codes).groupby(labels.codes).indices
+        found = {k: (rows, q) for k, rows in places.items() if (q := among(rows, weights))}
+        return dict(zip(found, stitched(list(found.values()), len(y)), strict=True))
 
     def build(pilot: Pilot) -> Quantity:
-        weights = pilot.weights / (pilot.weights.sum() or 1)
-        events, others = (np.bincount(ranks, weights * x).astype(float) for x in (y, 1 - y))
-        return (
-            metric(y, ranks, events, others)
-            if events.any() and others.any()
-            else undefined(len(y), _UNIT)
-        )
+        if (group := pilot.group) is None:
+            return among(slice(None), pilot.weights) or undefined(len(y), _UNIT)
+        if (key := (build, group.labels)) not in pilot.common:
+            pilot.common[key] = by_code(group.labels, pilot.find_weights())
+        return pilot.common[key].get(group.code) or undefined(len(y), _UNIT)
 
     return build
 

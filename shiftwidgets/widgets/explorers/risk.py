@@ -17,7 +17,7 @@ from ...risk.events import FoldDone
 from ...risk.result import RiskResult
 from ...risk.shift import PRESETS, TARGET_ONLY, Shift
 from ...risk.study import Study
-from ...runtime.cache import Cache
+from ...runtime.cache import TableCache
 from ...runtime.progress import Progress
 from ..core.blocks import Block, Tabs
 from ..core.controls import Control, same
@@ -70,7 +70,7 @@ class RiskExplorer(Explorer):
         self._data_name = snippets.variable_name(data)
         given |= _grids(given["shift"])
         self._pickers = RiskPickers(as_frame(data), given)
-        self._cache = Cache()
+        self._cache = TableCache()
         # A study lives as long as it is the latest, or a kept result refers to it.
         self._studies: WeakKeyDictionary[Study, tuple[Settings, Tried]] = WeakKeyDictionary()
         self._latest: Study | None = None

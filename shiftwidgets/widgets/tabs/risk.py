@@ -194,6 +194,8 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
     side = "below" if first["estimate"] < reference else "above"
     claim = f"“the {questions.spoken(result.labels[0])} is {side} {reference:g}”"
 
+    figures = questions.sensitivity(table, reference, result.labels[0])
+
     def frame(index: int, row: Any) -> list[Block]:
         stands = not row.ci_low <= reference <= row.ci_high
         text = (
@@ -201,7 +203,7 @@ def _sensitivity(result: RiskResult, tab: Tab) -> list[Block]:
             f"{numbers.interval(row.ci_low, row.ci_high)}, and {claim} "
             f"{'stands' if stands else 'cannot be claimed'}."
         )
-        return [Text(text), questions.sensitivity(table, index, reference, result.labels[0])]
+        return [Text(text), figures[index]]
 
     tiles = [Tile("Tipping point", numbers.number(first["tipping_point"]), f"for {claim}")]
     tiles += _bias_tiles(first, result.level) if numbers.is_number(first["bias"]) else []

@@ -1,7 +1,8 @@
 """The designs that keep a saved page's grid clickable."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from itertools import chain, combinations
 from typing import Any
 
@@ -39,38 +40,44 @@ def item_of(
     others = _other_designs(result, reported, seen)
     refusals: dict[Any, str] = {}
 
-    def design(shift: Shift, of: RiskResult) -> SavedView:
-        grid = of.grid()
-        cells = set(editable_cells(grid))
-        long = {"Cells": len(cells) > _MOST_CELL_TESTS, "Backtest": len(of.sizes) > _MOST_BACKTESTS}
-        skipped = [name for name in _SLOW_TABS if of is not result or long.get(name)]
-        tabs = risk_tabs.tabs(of, seen.and_also(of))
-        contents: dict[str, Sequence[Block]] = {
-            name: [_NEEDS_PYTHON] if name in skipped else build_tab(tabs, name, Tab(options or {}))
-            for name in tabs
-        }
-        if of is result and opened:
-            contents |= {name: opened[name] for name in long if name in opened}
-        contents["Code"] = [Code(code(shift))]
-        leads_to = [
-            [_key(shift.toggle(name, b)) if (name, b) in cells else None for b in shift.blocks]
-            for name in grid.populations
-        ]
-        drawn = {**grid_json(grid, of.deviations()), "unused": []}
-        return SavedView(plain_headline(of), contents, drawn, _key(shift), leads_to)
+    def with_code(view: SavedView, shift: Shift) -> SavedView:
+        return replace(view, tabs={**view.tabs, "Code": [Code(code(shift))]})
 
     def designs(progress: Callable[[Progress], None]) -> Iterator[SavedView]:
-        yield design(reported, result)
-        for done, shift in enumerate(others):
+        cells, sites = len(editable_cells(result.grid())), len(result.sizes)
+        long = {"Cells": cells > _MOST_CELL_TESTS, "Backtest": sites > _MOST_BACKTESTS}
+        given: dict[str, Sequence[Block]] = {name: [_NEEDS_PYTHON] for name in long if long[name]}
+        given |= {name: opened[name] for name in long if opened and name in opened}
+        yield with_code(_view(seen, options or {}, given, result), reported)
+        view = partial(_view, seen, options or {}, {name: [_NEEDS_PYTHON] for name in _SLOW_TABS})
+        for done, (shift, found) in enumerate(
+            zip(others, result.under_each(others, view), strict=True)
+        ):
             progress(Progress("designs", done, len(others)))
-            try:
-                other = result.under(shift)
-            except InputError as error:
-                refusals[_key(shift)] = str(error)
+            if isinstance(found, InputError):
+                refusals[_key(shift)] = str(found)
             else:
-                yield design(shift, other)
+                yield with_code(found, shift)
 
     return Item(designs, risk_tabs.PRESENTER.terms(result), controls, refusals, has_grid=True)
+
+
+def _view(
+    seen: Tried,
+    options: Mapping[str, Any],
+    given: Mapping[str, Sequence[Block]],
+    result: RiskResult,
+) -> SavedView:
+    """The tabs that are `given` are not computed."""
+    grid, tabs = result.grid(), risk_tabs.tabs(result, seen.and_also(result))
+    shift, cells = grid.shift, set(editable_cells(grid))
+    contents = {name: given.get(name) or build_tab(tabs, name, Tab(options)) for name in tabs}
+    leads_to = [
+        [_key(shift.toggle(name, b)) if (name, b) in cells else None for b in shift.blocks]
+        for name in grid.populations
+    ]
+    drawn = {**grid_json(grid, result.deviations()), "unused": []}
+    return SavedView(plain_headline(result), contents, drawn, _key(shift), leads_to)
 
 
 def _key(shift: Shift) -> Any:
