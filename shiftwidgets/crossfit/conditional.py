@@ -1,5 +1,6 @@
 """A conditional mean, learnt without one fold: the one way from the engine to a learner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import FEW_LEVELS, Column, fingerprint
 from ..data.errors import InputError
-from ..learning.glm.model import can_share_search
+from ..learning.glm.model import Draft, can_share_search
 from ..learning.learners import ColumnLearner, Fitted, fit_learner
 from .problem import Learner, Problem
 
@@ -115,22 +116,29 @@ class Conditionals:
     ) -> tuple[IntArray, Fitted]:
         problem, learner, columns = self._problem, response.learner, self.given[response.block]
         rows, clusters = self._order[among[self._order]], problem.sampling.clusters
+        cache = problem.fitting.cache
         # A fit on the sources alone is the same whatever target follows them in the table.
         stop = len(among) if (among & self._layout.in_target).any() else self._sources_end
         by_row: list[Any] = [response.values, problem.weights, clusters]
-        by_row.append(self._folds if is_shared else None)
         key = fingerprint(
             learner.fingerprint,
             problem.fitting.seed,
             response.binary,
             response.left_out,
-            rows,
+            among[:stop],
             *(column.fingerprint(stop) for column in columns),
             *(None if values is None else values[:stop] for values in by_row),
         )
 
+        def keep(search: Callable[[], Draft], seen: IntArray) -> Draft:
+            """By the rows' values, since equal rows change places from one target to the next."""
+            arrays = *by_row, *(column.values for column in columns)
+            return cache.once(
+                (key, fingerprint(*(x[seen] for x in arrays if x is not None))), search
+            )
+
         def fit() -> Fitted:
-            y, weights, units, folds = (None if x is None else x[rows] for x in by_row)
+            y, weights, units = (None if x is None else x[rows] for x in by_row)
             assert y is not None
             return fit_learner(
                 learner.estimator,
@@ -144,10 +152,13 @@ class Conditionals:
                 clusters=units,
                 looseness=learner.looseness,
                 left_out=response.left_out,
-                folds=None if folds is None else (folds, problem.n_folds),
+                folds=(self._folds[rows], problem.n_folds) if is_shared else None,
+                keep=keep if is_shared else None,
             )
 
-        return rows, problem.fitting.cache.once(key, fit)
+        return rows, cache.once(
+            fingerprint(key, rows, self._folds[:stop] if is_shared else None), fit
+        )
 
 
 def _is_default(response: Response) -> bool:

@@ -13,7 +13,7 @@ from ..data.columns import Column, fingerprint
 from ..data.groups import Group
 from ..data.outcome import Outcome
 from ..inference.variance import Sampling
-from ..learning.folds import assign_folds, dealt_by_site, interleaved, shuffled_order
+from ..learning.folds import assign_folds, interleaved, shuffled_order
 from ..learning.learners import check_learner
 from ..learning.pretrained import is_frozen
 from ..runtime.cache import Cache
@@ -169,32 +169,19 @@ class Problem:
     def split(self, repeat: int) -> tuple[IntArray, IntArray]:
         """The rows in random order, and each row's fold.
 
-        Rows with a loss and without are shuffled apart, and each site is dealt on its own. The
-        folds of the labelled rows, and the fits on them, then serve any target.
+        Rows with a loss and without are shuffled apart, so that what is learnt from the labelled
+        ones serves any target. The target's rows and the others' are dealt apart.
         """
         layout, sampling, seed = self.layout, self.sampling, self.fitting.seed + repeat
         columns, parts = layout.given(len(layout.columns)), (sampling.clusters, self.sites)
-
-        def shuffled() -> list[IntArray]:
-            kinds = np.flatnonzero(layout.labelled), np.flatnonzero(~layout.labelled)
-            return [
-                shuffled_order(columns, rows, seed, sampling.weights, parts)
-                for rows in kinds
-                if len(rows)
-            ]
-
-        orders = self.once(
-            shuffled, columns, "order", seed, layout.labelled, sampling.weights, *parts
-        )
+        orders = [
+            shuffled_order(columns, rows, seed, sampling.weights, parts, layout.in_target)
+            for rows in map(np.flatnonzero, (layout.labelled, ~layout.labelled))
+            if len(rows)
+        ]
         order = interleaved(orders)
         if not isinstance(self.fitting.folds, int):
             return order, self.fitting.folds
-        if sampling.clusters is not None:
-            # The target's rows come first, so that a cluster with any of them is dealt as theirs.
-            strata = 2 * ~layout.in_target + ~layout.labelled
-            return order, assign_folds(order, self.n_folds, strata, sampling.clusters)
-        sites = 1 * layout.in_target if self.sites is None else self.sites
-        folds = np.zeros(len(order), dtype=np.int16)
-        for rows in orders:
-            folds[rows] = dealt_by_site(sites[rows], self.n_folds)
-        return order, folds
+        # The target's rows come first, so that a cluster with any of them is dealt as theirs.
+        strata = 2 * ~layout.in_target + ~layout.labelled
+        return order, assign_folds(order, self.n_folds, strata, sampling.clusters)

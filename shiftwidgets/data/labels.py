@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, repeat
 
 import numpy as np
 import pandas as pd
@@ -135,7 +135,9 @@ def _near_misses(column: Hashable, names: Sequence[str], keys: Sequence[str]) ->
 
 def _natural_order(key: str) -> tuple[list[str], str]:
     """Ward 2 before ward 10."""
-    return [part.zfill(24) if part.isdecimal() else part for part in _DIGITS.split(key)], key
+    parts = _DIGITS.split(key)
+    parts[1::2] = map(str.zfill, parts[1::2], repeat(24))
+    return parts, key
 
 
 def _month_order(key: str) -> tuple[str, int]:

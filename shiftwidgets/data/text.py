@@ -49,6 +49,8 @@ _PLAIN_DATE = re.compile(
 
 def spelling(value: object) -> str:
     """A value as text, without stray spaces or invisible marks."""
+    if type(value) is str and value.isascii() and value.isprintable():
+        return " ".join(value.split())
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     text = str(0 if isinstance(value, float) and value == SAS_ZERO else value)

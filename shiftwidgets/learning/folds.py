@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import check_count
 from .glm.basis import level_slots
@@ -55,10 +55,12 @@ def shuffled_order(
     seed: int,
     weights: FloatArray | None = None,
     partitions: Sequence[IntArray | None] = (),
+    marked: BoolArray | None = None,
 ) -> IntArray:
     """`rows` in a random order, the same for any order, units or level names of the table.
 
-    `weights`, and `partitions` such as clusters, only tell otherwise equal rows apart.
+    Being `marked`, and after that `weights` and `partitions` such as clusters, only tell otherwise
+    equal rows apart.
     """
     total: IntArray = np.zeros(len(rows), dtype=np.uint64)
     levels = [level_slots(column, rows) for column in columns if column.levels is not None]
@@ -71,7 +73,9 @@ def shuffled_order(
     # Two levels may hold just the same, and then only their names can order them.
     for codes in levels:
         ties += _numbers_hash(codes.astype(float))
-    keys = (total & ~_TIE_BITS) | ((ties >> np.uint64(24)) & _TIE_BITS)
+    keys = (total & ~_TIE_BITS) | ((ties >> np.uint64(24)) & (_TIE_BITS >> np.uint64(1)))
+    if marked is not None:
+        keys[marked[rows]] |= _TIE_BITS - (_TIE_BITS >> np.uint64(1))
     ranked = rows[np.argsort(keys, kind="stable")]
     return ranked[np.random.default_rng(seed).permutation(len(rows))]
 
@@ -97,17 +101,6 @@ def assign_folds(
     cluster_strata = np.full(clusters.max() + 1, strata.max())
     np.minimum.at(cluster_strata, clusters, strata)
     return _deal(clusters[order[np.sort(first)]], cluster_strata, count)[clusters]
-
-
-def dealt_by_site(sites: IntArray, count: int) -> IntArray:
-    """Folds for rows in random order, even within each site and over all of them."""
-    first = np.full(sites.max() + 1, len(sites))
-    first[sites[::-1]] = np.arange(len(sites))[::-1]
-    # Sites take their turns in order of appearance, which owes nothing to their names.
-    turns = first.argsort().argsort().astype(np.int16)[sites]
-    folds = np.empty(len(sites), dtype=np.int16)
-    folds[np.argsort(turns, kind="stable")] = np.arange(len(sites)) % count
-    return folds
 
 
 def _deal(order: IntArray, strata: IntArray, count: int) -> IntArray:

@@ -13,7 +13,7 @@ from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
 from ..data.errors import InputError
 from .glm.basis import level_slots
-from .glm.model import Folds, Model, fit_glm
+from .glm.model import Folds, Keep, Model, fit_glm
 from .pretrained import is_frozen
 
 # Indicators for a user's learner cover a category's commonest levels, up to this many.
@@ -88,11 +88,13 @@ def fit_learner(
     left_out: bool = False,
     is_linear: bool = False,
     folds: Folds | None = None,
+    keep: Keep | None = None,
 ) -> Fitted:
     """Fit the mean of `y` on `rows` (in random order). None is the default learner.
 
-    `y`, `weights` and `clusters` follow `rows`. For `left_out`, see `Model`. The default
-    learner grows no terms if it `is_linear`, and given `folds` it also fits without each.
+    `y`, `weights` and `clusters` follow `rows`. For `left_out` and `keep`, see `fit_glm`.
+    The default learner grows no terms if it `is_linear`;
+    given `folds`, it also fits without each.
     """
     if y.min() == y.max():
         return Fitted(partial(_constant, y[0]), y)
@@ -112,6 +114,7 @@ def fit_learner(
             looseness=looseness,
             left_out=left_out,
             folds=folds,
+            keep=keep,
         )
         low, high = y.min(), y.max()
         own = None if model.left_out is None else model.left_out.clip(low, high)

@@ -125,7 +125,7 @@ def fit_support(columns: Sequence[Column], order: IntArray, weights: FloatArray)
     values = np.array([columns[at].values[some] for at in continuous]).reshape(-1, len(some))
     centre, scale = np.nanmean(values, axis=1), np.nanstd(values, axis=1)
     scores = np.nan_to_num((values - centre[:, None]) / scale[:, None])
-    precision = np.linalg.inv(0.9 * scores @ scores.T / len(some) + 0.1 * np.eye(len(scores)))
+    precision = np.linalg.inv(scores @ scores.T * (0.9 / len(some)) + 0.1 * np.eye(len(scores)))
     indices = np.array(continuous, dtype=int)
     return Support(
         ranges[0], ranges[1], allowed.ravel(), indices, centre, scale, precision, count, holes

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import joblib
@@ -35,7 +35,7 @@ def worker_count(n_jobs: int | None) -> int:
         return asked if asked > 0 else max(joblib.cpu_count() + 1 + min(asked, -1), 1)
     settings = [os.environ.get(name, "").split(",")[0] for name in _THREAD_SETTINGS]
     limits = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
-    return min(_DEFAULT_WORKERS, _cpu_count(), *limits)
+    return min(_DEFAULT_WORKERS, joblib.cpu_count(), *limits)
 
 
 @lru_cache(maxsize=1)
@@ -72,7 +72,6 @@ class _SharedBlasLimit:
 _blas_limit = _SharedBlasLimit()
 # How many modules were loaded when this thread last set the limits, while they hold.
 _held = threading.local()
-_cpu_count = cache(joblib.cpu_count)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +77,14 @@ class Basis:
         owners = self.owners[1 : 1 + len(self.numeric)]
         return np.append(owners[:-1] == owners[1:], False)[: len(owners)]
 
+    @cached_property
+    def _levels(self) -> list[tuple[int, slice, FloatArray]]:
+        """Each column that has indicators, their places, and their levels."""
+        owners, levels = self.indicators.T
+        edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(owners)]
+        runs = [slice(*run) for run in pairwise(edges) if run[0] < run[1]]
+        return [(int(owners[run.start]), run, 1.0 * levels[run, None]) for run in runs]
+
     def standardise(self, columns: Sequence[Column], rows: Rows, n_rows: int) -> FloatArray:
         """One row for each standardised column, under a first row of ones."""
         matrix = np.empty((1 + self.width, n_rows))
@@ -82,15 +92,15 @@ class Basis:
         numbers, flags = matrix[1 : 1 + len(self.numeric)], matrix[1 + len(self.numeric) :]
         for row, at in zip(numbers, self.numeric, strict=True):
             row[:] = self.read(columns, at, rows)
-        np.clip(numbers, self.low[:, None], self.high[:, None], out=numbers)
+        numbers.clip(self.low[:, None], self.high[:, None], out=numbers)
         numbers -= self.centre[:, None]
         numbers /= self.scale[:, None]
         np.copyto(numbers, 0, where=np.isnan(numbers))
-        last = None
-        for row, (at, level) in zip(flags, self.indicators.tolist(), strict=True):
-            if at != last:
-                values, last = self.read(columns, at, rows), at
-            row[:] = np.isnan(values) if level < 0 else values == level
+        for at, own, levels in self._levels:
+            values = self.read(columns, at, rows)
+            np.equal(values, levels, out=flags[own])
+            if levels[0, 0] < 0:
+                flags[own.start] = np.isnan(values)
         flags -= self.share[:, None]
         flags *= 2
         return matrix

@@ -5,27 +5,28 @@ from itertools import repeat
 
 import numpy as np
 
-from ...data.arrays import BoolArray, FloatArray, IntArray
+from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
 from .basis import ABOVE, BELOW, STEP, Factor, Term, evaluate
 from .ridge import Ridge
 
 _QUANTILES = np.array([0.04, 0.15, 0.3, 0.5, 0.7, 0.85, 0.96])
 _BENT_COLUMNS = 12
 _PARENTS = 14
+# Of more columns than this, only the strongest are tried against all the others.
+_PAIRED = 256
 _SHORTLIST = 24
 _MAX_FACTORS = 3
-_NOISE_ROWS = 2000
 
 
 def _evidence(left: FloatArray, right: FloatArray) -> FloatArray:
     """The squared score statistic of each product of a left row and a right row."""
-    # The noise is read from the first rows, with a little of what independent factors would have.
-    some = slice(max(_NOISE_ROWS, left.shape[1] // 8))
-    ours, theirs = left[:, some] ** 2, right[:, some] ** 2
-    noise, times = ours @ theirs.T, left.shape[1] / ours.shape[1]
-    if times > 1:
-        noise += np.outer(ours.mean(axis=1), theirs.sum(axis=1) + 1) * 0.1
-    return (left @ right.T) ** 2 / (noise * times + 1e-12)
+    # A slice at a time, so that the squares stay in the processor's cache and take no memory.
+    parts = chunks(left.shape[1], len(left) + len(right), 512)
+    sums, noise = np.zeros((2, len(left), len(right)), dtype=np.float32)
+    for ours, theirs in ((left[:, rows], right[:, rows]) for rows in parts):
+        sums += ours @ theirs.T
+        noise += ours**2 @ (theirs**2).T
+    return sums**2 / (noise + 1e-12)
 
 
 def _largest(values: FloatArray, count: int, floor: float = -1.0) -> IntArray:
@@ -72,9 +73,11 @@ class Search:
         importance[rivals[_largest(importance[rivals], len(rivals))[1:]]] = -np.inf
         if np.isfinite(importance).sum() <= _BENT_COLUMNS:
             return importance
-        linear = single[1:]
-        pairs = _evidence(linear * fit.working()[0].astype(np.float32), linear)
-        in_pairs = pairs.max(axis=1) - 2 * np.log(len(linear))
+        linear, leading = single[1:], _largest(importance, _PAIRED, -np.inf)
+        pairs = _evidence(linear[leading] * fit.working()[0].astype(np.float32), linear)
+        in_pairs = pairs.max(axis=0)
+        in_pairs[leading] = pairs.max(axis=1)
+        in_pairs -= 2 * np.log(len(linear))
         return np.where(np.isfinite(importance), np.maximum(importance, in_pairs), importance)
 
     def _add_bends(self, values: FloatArray, row: int, cuts: FloatArray) -> None:

@@ -4,19 +4,21 @@ On 40 rows it shrinks to a constant or a line; on thousands it adds hinges, step
 of up to three of them, and a flexible layer where a test finds more. The model is plain arrays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
+from ..folds import interleaved
 from .basis import Basis, Term, evaluate, fit_basis
 from .flexible import MIN_ROWS_TO_SCREEN, Training, add_structure, layer_terms
 from .growth import Search
 from .partitions import Layer, Patches
-from .refit import AllRows, Refit
+from .refit import AllRows, Prior, Refit
 from .ridge import LevelEffects, Ridge
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
@@ -68,6 +70,17 @@ class Model:
         return expit(link) if self.logistic else link
 
 
+class Draft(NamedTuple):
+    """What a search chose, on the standardised outcome, and whether it saw every row."""
+
+    model: Model
+    prior: Prior
+    is_whole: bool
+
+
+Keep = Callable[[Callable[[], Draft], IntArray], Draft]
+
+
 def with_terms(matrix: FloatArray, terms: Sequence[Term], layers: Sequence[Layer]) -> FloatArray:
     """The standardised matrix, then a row for each grown term and for each term of the layers."""
     if not terms and not layers:
@@ -91,6 +104,7 @@ def fit_glm(
     stands_alone: bool = False,
     publishable: bool = False,
     folds: Folds | None = None,
+    keep: Keep | None = None,
 ) -> Model:
     """Fit on `rows`, which must be in random order; the other arrays follow them.
 
@@ -98,7 +112,8 @@ def fit_glm(
     `dependence` is how many clustered rows carry the information of one independent row.
     `looseness` above 1 shrinks less than would predict best, trading variance for bias.
     A model that `stands_alone` has no weights to correct it, and one that is `publishable` lists
-    no code that only a few rows have.
+    no code that only a few rows have. `keep` is handed the search, which owes nothing to the
+    `folds`, and the rows that it reads; it may answer with an earlier one.
     """
     weights = (np.ones(len(rows)) if weights is None else weights) / dependence
     total = weights.sum()
@@ -112,49 +127,53 @@ def fit_glm(
         unit = unit if unit > 1e-12 * abs(level) else 1.0
         y = (y - level) / unit
     start = np.full(len(rows), level if logistic else 0.0) if offset is None else offset
+
     sample, thinning = _search_sample(y, logistic)
-    basis = fit_basis(columns, rows[sample], None if logistic else y[sample], plain=not rounds)
-    tables = [
-        LevelEffects(slots, basis.table_size(columns, at))
-        for at, slots in zip(basis.tabled, basis.slots(columns, rows[sample]), strict=True)
-    ]
-    matrix = basis.standardise(columns, rows[sample], len(sample))
-    favoured = favoured_rows(basis, columns)
-    fit = Ridge(
-        matrix, y[sample], weights[sample], start[sample] + thinning, logistic, tables, favoured
-    )
-    terms = _grow(fit, basis, rounds)
-    layers: tuple[Layer, ...] = ()
-    if rounds and len(rows) >= MIN_ROWS_TO_SCREEN:
-        training = Training(columns, rows, weights, clusters, sample, publishable)
-        basis, layers = add_structure(fit, basis, terms, training, stands_alone)
-    if looseness != 1:
-        fit.loosen(looseness)
-    own = None
-    if left_out and len(rows) <= _LEFT_OUT_ROWS:
-        link = fit.left_out_link(dependence)
-        own = expit(link) if logistic else level + unit * link
-    model, is_whole = Model(basis, terms, layers, fit.coef, (), logistic), len(sample) == len(rows)
+
+    def search() -> Draft:
+        basis = fit_basis(columns, rows[sample], None if logistic else y[sample], plain=not rounds)
+        tables = [
+            LevelEffects(slots, basis.table_size(columns, at))
+            for at, slots in zip(basis.tabled, basis.slots(columns, rows[sample]), strict=True)
+        ]
+        matrix = basis.standardise(columns, rows[sample], len(sample))
+        by_row = y[sample], weights[sample], start[sample] + thinning
+        fit = Ridge(matrix, *by_row, logistic, tables, favoured_rows(basis, columns))
+        terms = _grow(fit, basis, rounds)
+        layers: tuple[Layer, ...] = ()
+        if rounds and len(rows) >= MIN_ROWS_TO_SCREEN:
+            training = Training(columns, rows, weights, clusters, sample, publishable)
+            basis, layers = add_structure(fit, basis, terms, training, stands_alone)
+        if looseness != 1:
+            fit.loosen(looseness)
+        own = None
+        if left_out and len(rows) <= _LEFT_OUT_ROWS:
+            link = fit.left_out_link(dependence)
+            own = expit(link) if logistic else level + unit * link
+        model = Model(basis, terms, layers, fit.coef, (), logistic, own)
+        return Draft(model, Prior.of(fit), len(sample) == len(rows))
+
+    model, prior, is_whole = keep(search, rows[sample]) if keep else search()
 
     def scaled(coef: FloatArray, tables: Sequence[FloatArray]) -> Model:
-        coef = coef * unit
+        coef, effects = coef * unit, tuple(each * unit for each in tables)
         coef[0] += level
-        return replace(model, coef=coef, tables=tuple(effects * unit for effects in tables))
+        return replace(model, coef=coef, tables=effects, left_out=None)
 
-    coef, without = fit.coef, []
+    coef, tables, without = model.coef, prior.tables, []
     if folds or not is_whole:
-        known = fit.design if is_whole else None
-        refit = Refit(fit, _all_rows(model, columns, rows, (y, weights, start), folds, known))
-        if not folds and any(isinstance(layer, Patches) for layer in layers):
+        refit = Refit(coef, prior, _all_rows(model, columns, rows, (y, weights, start), folds))
+        if not folds and any(isinstance(layer, Patches) for layer in model.layers):
             # Patches cost too much for a pass that would only refine them.
             refit.move_tables()
         else:
             refit.converge(is_near=is_whole)
-        coef, without = refit.coef, [refit.without(k) for k in range(folds[1] if folds else 0)]
+        coef, tables = refit.coef, refit.tables
+        without = [refit.without(fold) for fold in range(folds[1] if folds else 0)]
     return replace(
-        scaled(coef, [table.effects for table in fit.tables]),
-        left_out=own,
-        spreads=tuple(table.variance * unit**2 for table in fit.tables),
+        scaled(coef, [table.effects for table in tables]),
+        left_out=model.left_out,
+        spreads=tuple(table.variance * unit**2 for table in tables),
         without=tuple(scaled(*each) for each in without),
     )
 
@@ -177,20 +196,18 @@ def favoured_rows(basis: Basis, columns: Sequence[Column]) -> list[int]:
 def _search_sample(y: FloatArray, logistic: bool) -> tuple[IntArray, float]:
     """The rows on which terms are chosen, and the shift in log odds that choosing them causes."""
     size = max(_SEARCH_ROWS, len(y) // 12)
-    if len(y) <= _FEWEST_THINNED or not logistic:
-        return np.arange(min(size, len(y))), 0.0
     events, others = np.flatnonzero(y == 1), np.flatnonzero(y == 0)
-    if not len(events) or not len(others) or len(events) + len(others) < len(y):
+    if not (logistic and len(events) and len(others)) or len(events) + len(others) < len(y):
         return np.arange(min(size, len(y))), 0.0
-    size = min(size, max(_FEWEST_THINNED, _ROWS_A_RARE_ONE * min(len(events), len(others))))
-    if len(y) <= 1.5 * size:
-        size = max(_SEARCH_ROWS, size)
+    enough = max(_FEWEST_THINNED, _ROWS_A_RARE_ONE * min(len(events), len(others)))
+    size = min(size, enough) if len(y) > 1.5 * enough else size
     if len(y) <= size:
         return np.arange(len(y)), 0.0
     n_events = min(len(events), max(size // 2, size - len(others)))
     n_others = size - n_events
     thinning = np.log(n_events / len(events)) - np.log(n_others / len(others))
-    return np.sort(np.concatenate([events[:n_events], others[:n_others]])), float(thinning)
+    # The screen reads the first rows alone, so they must have the classes in the same shares.
+    return interleaved([events[:n_events], others[:n_others]]), float(thinning)
 
 
 def _grow(fit: Ridge, basis: Basis, rounds: int) -> tuple[Term, ...]:
@@ -215,16 +232,15 @@ def _all_rows(
     rows: IntArray,
     by_row: Sequence[FloatArray],
     folds: Folds | None,
-    known: FloatArray | None,
 ) -> AllRows:
-    """In memory order within each fold. `known` is their design, if the search saw them all."""
+    """In memory order within each fold."""
     labels, count = folds or (np.zeros(len(rows), dtype=np.int16), 1)
-    order = np.argsort(rows) if known is None else np.arange(len(rows))
+    order = np.argsort(rows)
     order = order[np.argsort(labels[order], kind="stable")]
     rows, (y, weights, offset) = rows[order], (values[order] for values in by_row)
 
     def design(chunk: slice) -> FloatArray:
-        return model.design(columns, rows[chunk]) if known is None else known.take(order[chunk], 1)
+        return model.design(columns, rows[chunk])
 
     edges = [0, *np.bincount(labels, minlength=count).cumsum().tolist()]
     return AllRows(design, model.basis.slots(columns, rows), y, weights, offset, edges)

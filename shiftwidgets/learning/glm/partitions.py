@@ -20,7 +20,7 @@ def lattice(values: FloatArray, pieces: int) -> IntArray:
     """Equal pieces from -2 to 2, with the outer ones open."""
     places = values + _REACH
     places *= pieces / (2 * _REACH)
-    return places.clip(0, pieces - 1, out=places).astype(np.intp)
+    return places.clip(0, pieces - 1, out=places).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.arrays import FloatArray, IntArray, chunks
-from .ridge import Ridge, rough_gram, solved, working
+from .ridge import LevelEffects, Ridge, rough_gram, solved, working
 
 _MOST_PASSES = 4
 # A step that moves the links by this mean square leaves a negligible second one.
@@ -40,32 +40,45 @@ class AllRows:
     edges: Sequence[int]
 
 
-class Refit:
-    """Goes on from `fit`, whose tables it moves in place."""
+class Prior(NamedTuple):
+    """What a fit settled besides its coefficients. The tables hold no rows."""
 
-    def __init__(self, fit: Ridge, rows: AllRows) -> None:
-        self._fit, self._rows, self.coef = fit, rows, fit.coef
-        self._prior = fit.dispersion / fit.variance
+    logistic: bool
+    dispersion: float
+    variance: FloatArray
+    tables: Sequence[LevelEffects]
+
+    @classmethod
+    def of(cls, fit: Ridge) -> "Prior":
+        tables = [table.on_rows(np.arange(0)) for table in fit.tables]
+        return cls(fit.logistic, fit.dispersion, fit.variance, tables)
+
+
+class Refit:
+    """Goes on from `coef` and the prior's tables."""
+
+    def __init__(self, coef: FloatArray, prior: Prior, rows: AllRows) -> None:
+        self.coef, self._rows, self._prior = coef, rows, prior.dispersion / prior.variance
+        self._logistic, self._dispersion = prior.logistic, prior.dispersion
+        self.tables = list(map(LevelEffects.on_rows, prior.tables, rows.slots))
         self._parts = [
             (fold, slice(start + chunk.start, start + chunk.stop))
             for fold, (start, stop) in enumerate(pairwise(rows.edges))
-            for chunk in chunks(stop - start, len(fit.coef), 4096)
+            for chunk in chunks(stop - start, len(coef), 4096)
         ]
-        for table, slots in zip(fit.tables, rows.slots, strict=True):
-            table.slots = slots
 
     @property
     def _fixed(self) -> FloatArray:
-        return self._rows.offset + sum(table.effects[table.slots] for table in self._fit.tables)
+        return self._rows.offset + sum(table.effects[table.slots] for table in self.tables)
 
     def move_tables(self) -> None:
-        fit, rows = self._fit, self._rows
-        if fit.tables:
+        rows = self._rows
+        if self.tables:
             line = [self.coef @ rows.design(chunk) for _, chunk in self._parts]
             link = self._fixed + np.concatenate(line)
-            for table in fit.tables:
+            for table in self.tables:
                 link += table.update(
-                    *working(link, rows.y, rows.weights, fit.logistic), fit.dispersion
+                    *working(link, rows.y, rows.weights, self._logistic), self._dispersion
                 )
 
     def converge(self, is_near: bool) -> None:
@@ -76,11 +89,11 @@ class Refit:
             self._measure()
             gradient = self._gradients.sum(axis=0) - self._prior * self.coef
             step = solved(self._hessians.sum(axis=0) + np.diag(self._prior), gradient)
-            if self._fit.logistic:
+            if self._logistic:
                 step /= max(np.abs(step).max(), 1.0)
             self.coef = self.coef + step
             is_small = step @ gradient < _SMALL_STEP * self._curvature.sum()
-            if is_near or is_small or not self._fit.logistic:
+            if is_near or is_small or not self._logistic:
                 return
 
     def _measure(self) -> None:
@@ -91,7 +104,7 @@ class Refit:
         for fold, chunk in self._parts:
             design = rows.design(chunk)
             link = fixed[chunk] + self.coef @ design
-            score, curvature = working(link, rows.y[chunk], rows.weights[chunk], self._fit.logistic)
+            score, curvature = working(link, rows.y[chunk], rows.weights[chunk], self._logistic)
             self._hessians[fold] += rough_gram(design, curvature)
             self._gradients[fold] += design @ score
             self._score[chunk], self._curvature[chunk] = score, curvature
@@ -101,13 +114,13 @@ class Refit:
         hessian = self._hessians.sum(axis=0, where=others[:, None, None]) + np.diag(self._prior)
         step = solved(hessian, others @ self._gradients - self._prior * start)
         tables = []
-        if self._fit.tables:
+        if self.tables:
             score, curvature = self._score.copy(), self._curvature.copy()
             held = slice(*self._rows.edges[fold : fold + 2])
             score[held] = curvature[held] = 0
             # The intercept has taken their mean.
             score -= curvature * (score.sum() / curvature.sum())
-            for table in self._fit.tables:
-                tables.append(table.refitted(score, curvature, self._fit.dispersion))
+            for table in self.tables:
+                tables.append(table.refitted(score, curvature, self._dispersion))
                 score -= curvature * (tables[-1] - table.effects)[table.slots]
         return Coefficients(start + step, tables)

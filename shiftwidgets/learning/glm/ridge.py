@@ -1,6 +1,7 @@
 """A penalised GLM whose penalties are set by the marginal likelihood, with no inner folds."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,8 +18,8 @@ _FIRST_VARIANCE, _LARGEST_VARIANCE = 0.05, 9.0
 _LOOSEST_LEVELS = 2.5
 _MAX_STEPS = 25
 _WIDE = 100
-# A wide fit keeps its curvature until the links have moved by this mean square.
-_STALE = 0.08
+# A narrow fit, and a wide one, keeps its curvature until the links have moved by this mean square.
+_STALE = (0.02, 0.08)
 # A step that moves the log likelihood by less than this cannot matter statistically.
 _TOLERANCE = 0.05
 
@@ -78,6 +79,11 @@ class LevelEffects:
         self.effects = np.zeros(size)
         self.variance = _FIRST_VARIANCE
         self.looseness = 1.0
+
+    def on_rows(self, slots: IntArray) -> "LevelEffects":
+        other = copy(self)
+        other.slots = slots
+        return other
 
     def _evidence(
         self, score: FloatArray, curvature: FloatArray, dispersion: float
@@ -204,7 +210,7 @@ class Ridge:
 
     def _curvature(self, curvature: FloatArray) -> FloatArray:
         moved = curvature @ (self.link - self._hessian_link) ** 2 / curvature.sum()
-        is_stale = self.logistic and moved > _STALE * (len(self.coef) >= _WIDE)
+        is_stale = self.logistic and moved > _STALE[len(self.coef) >= _WIDE]
         if is_stale or len(self._hessian) < len(self.coef):
             self._hessian, self._hessian_link = rough_gram(self.design, curvature), self.link
         return self._hessian

@@ -105,7 +105,9 @@ View = Rescaled | Codes
 
 def slots_of(codes: FloatArray) -> IntArray:
     """Each row's place in a table of level effects: unknown level, missing, then the levels."""
-    return np.where(np.isnan(codes), 1, np.where(codes < 0, 0, codes + 2)).astype(np.intp)
+    slots = np.fmax(codes + 2, 1).astype(np.intp)
+    slots[codes < 0] = 0
+    return slots
 
 
 def standing_views(

@@ -65,7 +65,7 @@ class PredictionSets(Result):
     >>> data, arguments = sw.datasets.demo()
     >>> sets = sw.estimate_risk(data, **arguments).prediction_sets(coverage=0.9)
     >>> sets.predict(data).shape
-    (6880, 2)
+    (3490, 2)
     """
 
     model: str
