@@ -159,7 +159,8 @@ def _plain(argument: Any) -> Any:
 
 
 def _strict(cell: Any) -> Any:
-    cell = cell.item() if isinstance(cell, np.generic) else cell
     if isinstance(cell, float):
         return float(f"{cell:.9g}") if math.isfinite(cell) else None
+    if isinstance(cell, np.number | np.bool_):
+        return _strict(cell.item())
     return cell if isinstance(cell, str | int | None) else None if pd.isna(cell) else str(cell)

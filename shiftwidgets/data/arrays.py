@@ -10,6 +10,10 @@ FloatArray = NDArray[np.floating]
 IntArray = NDArray[np.integer]
 BoolArray = NDArray[np.bool_]
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed, and returns the
+# rest. Without this one, which is never touched, a fit's arrays are paged in again at each step.
+np.empty(30 * 2**20, dtype=np.uint8)
+
 
 def chunks(n_rows: int, width: int = 64, least: int = 2048) -> list[slice]:
     """Slices of rows, each so short that `width` values a row stay in the processor's cache."""

@@ -15,7 +15,7 @@ MAX_BLOCKS = 12
 
 
 def _plain(values: Any) -> tuple[Any, ...]:
-    items = (item.item() if isinstance(item, np.generic) else item for item in as_list(values))
+    items = [item.item() if isinstance(item, np.generic) else item for item in as_list(values)]
     try:
         return tuple(dict.fromkeys(items))
     except TypeError as error:

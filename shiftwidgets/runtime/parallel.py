@@ -23,8 +23,8 @@ Output = TypeVar("Output")
 
 # A classroom server runs many kernels; none takes more than this unless asked.
 _DEFAULT_WORKERS = 4
-# A task that is worth a thread, and the remaining work that is worth starting processes for.
-_SLOW_SECONDS, _LONG_SECONDS = 0.03, 2.0
+# A task that is worth a thread. Those that prefer processes are mostly Python, and gain less.
+_SLOW_SECONDS = {"threads": 0.03, "processes": 0.15}
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -92,7 +92,25 @@ def sklearn_settings() -> Callable[[], AbstractContextManager[Any]]:
     """This thread's scikit-learn settings, as a context for another thread to enter."""
     if (sklearn := sys.modules.get("sklearn")) is None:
         return nullcontext
-    return partial(sklearn.config_context, **sklearn.get_config())
+    return partial(_where_loaded, sklearn.get_config())
+
+
+def _where_loaded(settings: dict[str, Any]) -> AbstractContextManager[Any]:
+    """A worker whose task holds no estimator need not spend a second importing scikit-learn."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn.config_context(**settings) if sklearn else nullcontext()
+
+
+class _Processes:
+    """joblib takes about a second to start its processes, and keeps idle ones for five minutes."""
+
+    used_at = -math.inf
+
+    def repay(self, seconds: float) -> bool:
+        return seconds > (0.3 if time.monotonic() - self.used_at < 290 else 2.2)
+
+
+_processes = _Processes()
 
 
 def pool_for(arguments: Any) -> str:
@@ -134,9 +152,11 @@ def stream(
             quickest = min(quickest, time.perf_counter() - began)
             yield output
             # The first task also does what the rest can share.
-            is_long = done > 1 and quickest * (len(items) - done) > _LONG_SECONDS
-            if workers > 1 and (quickest > _SLOW_SECONDS if prefer == "threads" else is_long):
-                items = items[done:]
+            if workers == 1 or (prefer == "processes" and done == 1):
+                continue
+            is_long = prefer == "processes" and _processes.repay(quickest * (len(items) - done))
+            if is_long or quickest > _SLOW_SECONDS[prefer]:
+                items, prefer = items[done:], prefer if is_long else "threads"
                 break
         else:
             return
@@ -150,8 +170,11 @@ def stream(
             finally:
                 pool.shutdown(wait=False)
             return
+        _processes.used_at = time.monotonic()
         tasks: Any = map(joblib.delayed(call), items)
-        outputs = joblib.Parallel(workers, prefer=prefer, return_as="generator")(tasks)
+        # Workers keep a table's columns, and joblib would wait a second to delete their memory map.
+        parallel = joblib.Parallel(workers, prefer=prefer, return_as="generator", max_nbytes=None)
+        outputs = parallel(tasks)
         try:
             for output in outputs:
                 yield output

@@ -9,6 +9,7 @@ For least squares that is the exact refit. Each table of levels then takes such 
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,7 +19,7 @@ import numpy as np
 from ...data.arrays import FloatArray, IntArray, chunks
 from .ridge import LevelEffects, Ridge, rough_gram, solved, working
 
-_MOST_PASSES = 4
+_MOST_PASSES, _SWEEPS = 4, 2
 # A step that moves the links by this mean square leaves a negligible second one.
 _SMALL_STEP = 0.02
 
@@ -113,14 +114,14 @@ class Refit:
         others, start = np.arange(len(self._gradients)) != fold, self._measured_at
         hessian = self._hessians.sum(axis=0, where=others[:, None, None]) + np.diag(self._prior)
         step = solved(hessian, others @ self._gradients - self._prior * start)
-        tables = []
-        if self.tables:
+        if tables := [copy(table) for table in self.tables]:
             score, curvature = self._score.copy(), self._curvature.copy()
             held = slice(*self._rows.edges[fold : fold + 2])
             score[held] = curvature[held] = 0
             # The intercept has taken their mean.
             score -= curvature * (score.sum() / curvature.sum())
-            for table in self.tables:
-                tables.append(table.refitted(score, curvature, self._dispersion))
-                score -= curvature * (tables[-1] - table.effects)[table.slots]
-        return Coefficients(start + step, tables)
+            for table in tables * (_SWEEPS if tables[1:] else 1):
+                effects = table.refitted(score, curvature, self._dispersion)
+                score -= curvature * (effects - table.effects)[table.slots]
+                table.effects = effects
+        return Coefficients(start + step, [table.effects for table in tables])

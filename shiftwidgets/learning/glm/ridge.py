@@ -76,7 +76,7 @@ class LevelEffects:
 
     def __init__(self, slots: IntArray, size: int, least_variance: float = 0.0) -> None:
         self.slots, self._least = slots, max(least_variance, 1e-8)
-        self.effects = np.zeros(size)
+        self.effects: FloatArray = np.zeros(size)
         self.variance = _FIRST_VARIANCE
         self.looseness = 1.0
 

@@ -114,7 +114,7 @@ def _item_of(part: Any) -> Item:
 
 def _packed(value: Any) -> str:
     text = json.dumps(value, allow_nan=False, separators=(",", ":"))
-    return b64encode(gzip.compress(text.encode(), mtime=0)).decode()
+    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
 
 def _section(item: Item, offered: Iterable[SavedView], budget: int) -> tuple[str, dict[str, Any]]:
