@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import FloatArray, IntArray
+from ..data.arrays import FloatArray, IntArray, rows_where
 from ..data.groups import Group
 from ..data.labels import Labels
 from ..inference.intervals import Stated, Uncertainty
@@ -113,6 +113,11 @@ class CrossFit:
         """Weights that make the rows with a loss resemble the target."""
         shares = np.mean([repeat.shares[-1] for repeat in self.repeats], axis=0)
         return shares if shares.any() else self.row_weights * self.layout.members[-1]
+
+    @cached_property
+    def loss_rows(self) -> IntArray | slice:
+        """Those of the last block."""
+        return rows_where(self.layout.members[-1])
 
     @cached_property
     def shared_rows(self) -> dict[int, tuple[IntArray, IntArray]]:

@@ -21,7 +21,7 @@ def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
     """
     linear, layout, y, shares = expansion.linear, fit.layout, fit.layout.event, fit.shares
     last, block = len(shares) - 1, layout.outcome_block
-    rows = np.flatnonzero(layout.members[last])
+    rows = fit.loss_rows
     by_outcome, by_loss = _loss_changes(fit, linear)
     changes = [shares[last][rows] * by_loss] if by_loss.any() else []
     if y is not None and block == last:
@@ -45,17 +45,18 @@ def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
 
 
 def _down_and_up(changes: FloatArray, counts: FloatArray | float) -> tuple[float, float]:
-    counted = counts * changes
-    total, up = np.abs(counted).sum() or math.inf, float(counted @ np.maximum(changes, 0))
-    return float((counted @ changes - up) / total), float(up / total)
+    counted = changes if isinstance(counts, float) else counts * changes
+    sizes = np.abs(counted)
+    total, both, lead = 2 * sizes.sum() or math.inf, counted @ changes, sizes @ changes
+    return max(float((both - lead) / total), 0.0), max(float((both + lead) / total), 0.0)
 
 
 def _loss_changes(fit: CrossFit, linear: Linearised) -> tuple[FloatArray, FloatArray]:
     """On the last block's rows: the loss's slope in a binary outcome, and its change if a 0/1 loss
     that the outcome does not explain went the other way."""
-    rows = np.flatnonzero(fit.layout.members[-1])
+    rows = fit.loss_rows
     outcome_is_last = fit.layout.outcome_block == len(fit.shares) - 1
-    by_outcome, by_loss = np.zeros(len(rows)), np.zeros(len(rows))
+    by_outcome, by_loss = np.zeros((2, len(fit.in_target[rows])))
     for (loss, group), slope in zip(linear.terms, linear.gradient, strict=True):
         scale = slope if group is None else slope * group.mask[rows]
         if loss.slope is not None:

@@ -68,6 +68,8 @@ def sites_of(
     size = math.sqrt(expansion.influence @ expansion.influence) + abs(expansion.linear.value)
     in_whole = {each.block: each.spread for each in whole.blocks} if whole else {}
     for block, (sources, own) in fit.shared_rows.items():
+        if not stated and fit.source_counts[block] < 2:
+            continue
         if group is not None:
             sources, own = sources[group.mask[sources]], own[group.mask[own]]
         if not fit.shares[block][sources].sum() > 1e-12:

@@ -21,6 +21,12 @@ def chunks(n_rows: int, width: int = 64, least: int = 2048) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def rows_where(mask: BoolArray) -> IntArray | slice:
+    """A slice where that will do, since it copies nothing."""
+    rows = np.flatnonzero(mask)
+    return slice(rows[0], rows[-1] + 1) if len(rows) and np.ptp(rows) < len(rows) else rows
+
+
 def combined(parts: Sequence[IntArray]) -> tuple[IntArray, int]:
     """A code from zero for each combination of these codes that some row has, and their number."""
     key, size = np.zeros(len(parts[0]), dtype=np.int64), 1

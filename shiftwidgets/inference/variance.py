@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.arrays import BoolArray, FloatArray, IntArray
+from ..data.arrays import BoolArray, FloatArray, rows_where
 from ..data.design import Design
 from ..data.replicates import replicate_errors
 from .estimate import Estimate
@@ -29,12 +29,6 @@ def design_df(effective: float, units: float, strata: int) -> float:
 def centring_factor(units: FloatArray | float) -> FloatArray:
     """What restores the variance that centring a stratum of so many units takes away."""
     return np.divide(units, np.maximum(units - 1, 1))
-
-
-def _where(mask: BoolArray) -> IntArray | slice:
-    """A slice where that will do, since it copies nothing."""
-    rows = np.flatnonzero(mask)
-    return slice(rows[0], rows[-1] + 1) if len(rows) and np.ptp(rows) < len(rows) else rows
 
 
 class Sampling:
@@ -55,10 +49,13 @@ class Sampling:
         self.design = design = design or Design()
         clusters, strata = design.clusters, design.strata
         self.weights, self.clusters = weights, clusters
-        self._core_rows = _where(core)
+        self._core_rows = rows_where(core)
         self._core_weights = weights[core]
         core_mass = self._by_unit(weights * core)
-        self._core_units, self._n_core = _where(core_mass != 0), int(np.count_nonzero(core_mass))
+        self._core_units, self._n_core = (
+            rows_where(core_mass != 0),
+            int(np.count_nonzero(core_mass)),
+        )
         self._n_other = len(core_mass) - self._n_core
         self._strata = strata if strata is not None and strata.any() else None
         self._unsampled = None if design.sampled is None else 1 - design.sampled

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from scipy.special import stdtrit
 
 from ..crossfit.fits import CrossFit
@@ -55,11 +54,12 @@ def _pooling_excess(fit: CrossFit, shared: Expansion) -> float:
     off. Under the null the sources have the same variance, and know it better.
     """
     excess = 0.0
-    for members, share, step in zip(fit.layout.members, fit.shares, shared.steps, strict=True):
-        own = np.flatnonzero(members & fit.in_target)
-        if len(own) < members.sum() and share.any():
-            alone = fit.target_share[own] / fit.target_share[own].sum()
-            observed = alone @ (step[own] - alone @ step[own]) ** 2
-            pooled = (share * step) @ step / share.sum()
-            excess += (pooled - observed) * ((alone - share[own]) ** 2).sum()
+    for block, (_, own) in fit.shared_rows.items():
+        share, step = fit.shares[block], shared.steps[block]
+        if share.any():
+            alone, seen = fit.target_share[own], step[own]
+            alone = alone / alone.sum()
+            seen -= alone @ seen
+            apart, pooled = alone - share[own], (share * step) @ step / share.sum()
+            excess += (pooled - alone @ (seen * seen)) * (apart @ apart)
     return float(excess)
