@@ -64,6 +64,14 @@ TIME_ACTION = """async ([selector, value]) => {
     return Math.max(...await Promise.all(waits));
 }"""
 
+WATCH_FOR_TABLE = """() => {
+    const began = performance.now();
+    window.elapsed = () => (performance.now() - began) / 1000;
+    window.tablePainted = new Promise(done => new MutationObserver(() => {
+        if (document.querySelector('.sw table')) requestAnimationFrame(() => done(window.elapsed()));
+    }).observe(document.body, {subtree: true, childList: true}));
+}"""
+
 
 def act(notebook: harness.Notebook, selector: str, value: str | None = None) -> float:
     # The static copy is redrawn a second after each result; that is not to be timed with the next.
@@ -79,6 +87,16 @@ def first_paint(notebook: harness.Notebook, code: str) -> float:
     taken = notebook.page.evaluate("performance.now()") - began
     notebook.wait()
     return taken
+
+
+def first_cell(notebook: harness.Notebook) -> tuple[float, float]:
+    """Seconds until the estimate is painted and until the cell ends, in a kernel that is new."""
+    notebook.run("%load_ext shiftwidgets")
+    notebook.page.wait_for_timeout(2000)
+    notebook.page.evaluate(WATCH_FOR_TABLE)
+    notebook.start("%shift demo")
+    ended = notebook.page.evaluate("window.running.then(window.elapsed)")
+    return notebook.page.evaluate("window.tablePainted"), ended
 
 
 def show(*cells: str | float) -> None:
@@ -162,10 +180,13 @@ def main() -> None:
         harness.offline_page(browser) as page,
         server.notebook(page) as notebook,
     ):
+        painted, ended = first_cell(notebook)
+        print(
+            f"The first %shift demo is painted after {painted:.2f} s and ends after {ended:.2f} s: "
+            f"{painted / theirs:.1f} and {ended / theirs:.1f} times that import."
+        )
         here = f"import sys; sys.path.append({str(Path(__file__).parent)!r})"
         notebook.python(before=f"{here}; LEVELS = {options.levels}{SETUP}")
-        cold = first_paint(notebook, "%load_ext shiftwidgets\n%shift demo")
-        print(f"%shift demo, with its imports, paints its table and chart in {cold:,.0f} ms.")
         if options.edits:
             steps = (f"{options.edits * quarter // 4} edits" for quarter in range(5))
             heading("The kernel's memory, MiB", *steps)
