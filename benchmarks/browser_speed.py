@@ -68,7 +68,8 @@ WATCH_FOR_TABLE = """() => {
     const began = performance.now();
     window.elapsed = () => (performance.now() - began) / 1000;
     window.tablePainted = new Promise(done => new MutationObserver(() => {
-        if (document.querySelector('.sw table')) requestAnimationFrame(() => done(window.elapsed()));
+        if (!document.querySelector('.sw table')) return;
+        requestAnimationFrame(() => done(window.elapsed()));
     }).observe(document.body, {subtree: true, childList: true}));
 }"""
 

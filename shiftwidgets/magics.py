@@ -14,6 +14,7 @@ from IPython.display import display
 import shiftwidgets as sw
 
 from .data.errors import InputError, listing
+lazy from .charts.pictures import picture
 
 # A word that starts with # outside quotes; shlex's own rule would also cut a name such as "item#".
 _COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?<!\S)#.*""")
@@ -164,8 +165,6 @@ class ShiftMagics(Magics):
         output = flags.pop("output", None)
         if output is not None and (not output.isidentifier() or keyword.iskeyword(output)):
             raise UsageError(f'-o needs the name of a variable; got "{output}".')
-        from .charts.pictures import picture
-
         picture.start()
         try:
             explorer = self._explorer(flags.pop("command"), flags)

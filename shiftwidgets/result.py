@@ -10,6 +10,9 @@ import pandas as pd
 
 from .data import numbers
 from .data.notes import Note
+lazy from .charts.pictures import picture
+lazy from .widgets.pages.report import save_report
+lazy from .widgets.pages.viewer import chart_of, display_result, html_of
 
 _MOST_ROWS, _MOST_NOTES = 60, 20
 
@@ -50,8 +53,6 @@ class Result(ABC):
         altair chart
             `chart.save("figure.svg")` and `chart.save("figure.png")` export it.
         """
-        from .widgets.pages.viewer import chart_of
-
         return chart_of(self, kind, options)
 
     def save_html(
@@ -61,21 +62,13 @@ class Result(ABC):
 
         The arguments are those of `save_report`.
         """
-        from .widgets.pages.report import save_report
-
         return save_report(path, self, title=title, max_designs=max_designs)
 
     def _repr_html_(self) -> str:
-        from .widgets.pages.viewer import html_of
-
         return html_of(self)
 
     def _ipython_display_(self) -> None:
-        from .charts.pictures import picture
-
         picture.start()
-        from .widgets.pages.viewer import display_result
-
         display_result(self)
 
     def _printed(self) -> tuple[str, pd.DataFrame]:

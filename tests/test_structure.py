@@ -33,10 +33,12 @@ TREES = {
 
 
 def imports_of(module):
-    """A result loads its views inside its methods; that is the one way up."""
+    """A result loads its views lazily; that is the one way up."""
     package = f"shiftwidgets.{module}".rpartition(".")[0]
-    for node in TREES[module].body if module == "result" else ast.walk(TREES[module]):
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.ImportFrom) and node.level:
+            if module == "result" and node.is_lazy:
+                continue
             source = resolve_name("." * node.level + (node.module or ""), package)
             names = [source, *(f"{source}.{alias.name}" for alias in node.names)]
             yield from {name.removeprefix("shiftwidgets.") for name in names} & TREES.keys()

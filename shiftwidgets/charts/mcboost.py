@@ -168,7 +168,7 @@ def before_and_after(records: Sequence[RoundRecord], record: RoundRecord) -> lis
         for at, name in enumerate(groups)
     ]
     residuals += [{"residual": side * reach, "extent": True} for side in (-1, 1)]
-    values = [value for each in records for point in each.calibration for value in point[:2]]
+    values = [*point[:2] for each in records for point in each.calibration]
     points = [
         {"stage": stage, "predicted": predicted, "observed": observed}
         for stage, each in stages

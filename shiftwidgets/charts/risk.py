@@ -40,11 +40,7 @@ def estimates(result: RiskResult) -> list[Figure]:
 
 
 def forests(result: RiskResult, lines: pd.DataFrame) -> list[Figure]:
-    return [
-        figure
-        for loss in result.losses
-        for figure in _of_loss(result, lines[lines["loss"] == loss], loss)
-    ]
+    return [*_of_loss(result, lines[lines["loss"] == loss], loss) for loss in result.losses]
 
 
 def _of_loss(result: RiskResult, lines: pd.DataFrame, loss: str) -> list[Figure]:

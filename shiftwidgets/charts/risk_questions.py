@@ -97,7 +97,9 @@ def calibration(table: pd.DataFrame) -> Figure:
         f"predicted {numbers.number(row.predicted)}, observed {numbers.number(row.observed)}"
         for row in table.itertuples()
     )
-    drawn = table.assign(interval=list(map(numbers.interval, table["ci_low"], table["ci_high"])))
+    drawn = table.assign(
+        interval=list(map(numbers.interval, table["ci_low"], table["ci_high"], strict=True))
+    )
     title = f"Calibration of {table['model'].iloc[0]}; the dashed line is perfect"
     return Figure(
         _calibration_template,
@@ -277,7 +279,7 @@ def _sensitivity(
     return figures[stops.index(violation)]
 
 
-CHARTS = {
+CHARTS: dict[str, Any] = {
     "compare": _compare,
     "leaderboard": lambda result, **options: leaderboard(result.leaderboard(**options)),
     "calibration": lambda result, **options: calibration(result.calibration(**options)),

@@ -170,4 +170,9 @@ def main(result: SimulationResult) -> Figure:
     return errors(result) if has_shift_axis(result) else distributions(result)
 
 
-CHARTS = {"main": main, "distributions": distributions, "coverage": coverage, "errors": errors}
+CHARTS: dict[str, Any] = {
+    "main": main,
+    "distributions": distributions,
+    "coverage": coverage,
+    "errors": errors,
+}

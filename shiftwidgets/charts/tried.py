@@ -105,7 +105,7 @@ class Tried:
         for key in [key for key in self.entries if key not in present][:-MOST_GRIDS]:
             del self.entries[key]
 
-    def and_also(self, result: RiskResult) -> "Tried":
+    def and_also(self, result: RiskResult) -> Tried:
         """A copy that has this result too."""
         both = Tried()
         both.entries, both.count = dict(self.entries), self.count

@@ -28,7 +28,7 @@ class RiskSets:
     weights: FloatArray
 
     @classmethod
-    def of(cls, time: FloatArray, censored: BoolArray, weights: FloatArray) -> "RiskSets":
+    def of(cls, time: FloatArray, censored: BoolArray, weights: FloatArray) -> RiskSets:
         times = np.unique(time[censored])
         return cls(np.searchsorted(times, time) + censored, censored, weights)
 

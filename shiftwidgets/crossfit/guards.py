@@ -28,7 +28,7 @@ def jumps(fit: CrossFit, expansion: Expansion) -> tuple[float, float]:
         changes.append(shares[last][rows] * by_outcome * (1 - 2 * y[rows]))
     elif y is not None and block is not None:
         # An earlier outcome changes the loss by the difference between its classes' means.
-        level, known = sum(expansion.steps[: block + 1]), zero_missing(y)
+        level, known = np.sum(expansion.steps[: block + 1], axis=0), zero_missing(y)
         near = layout.members[block] | layout.members[block + 1]
         events, others = near * known, near * (1 - known)
         effect = by_outcome.mean()

@@ -47,7 +47,7 @@ class Layout:
     @classmethod
     def covariate_shift(
         cls, features: Sequence[Column], outcome: Outcome, in_target: BoolArray
-    ) -> "Layout":
+    ) -> Layout:
         """The target's features, then the outcome of every row that has one."""
         labelled = ~np.isnan(outcome.values)
         return cls(
@@ -77,7 +77,7 @@ class Layout:
 
     def given(self, block: int) -> list[Column]:
         """The columns that a block is conditioned on."""
-        return [column for columns in self.columns[:block] for column in columns]
+        return [*columns for columns in self.columns[:block]]
 
 
 @dataclass(frozen=True, eq=False)

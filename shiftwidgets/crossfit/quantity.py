@@ -1,7 +1,5 @@
 """What is estimated: a smooth function of the target means of one or more losses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache

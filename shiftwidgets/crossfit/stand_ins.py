@@ -49,7 +49,7 @@ class StandIns:
         odds: FloatArray,
         terms: FloatArray,
         fitted: Spread | None = None,
-    ) -> "StandIns":
+    ) -> StandIns:
         """`odds` are those against being measured. The first of `terms` is constant."""
         absent: FloatArray = before * ~measured
         extra: FloatArray = before * measured * odds
@@ -78,14 +78,14 @@ class Reweighting:
     weights: FloatArray
     steps: tuple[StandIns, ...] = ()
 
-    def then(self, steps: Sequence[StandIns]) -> "Reweighting":
+    def then(self, steps: Sequence[StandIns]) -> Reweighting:
         """With further steps, on rows that differ from each other's."""
         weights = self.weights.copy()
         for step in steps:
             weights[step.rows] = step.after
         return Reweighting(weights, (*self.steps, *steps))
 
-    def counted_as_rows(self, sides: Sequence[BoolArray]) -> "Reweighting":
+    def counted_as_rows(self, sides: Sequence[BoolArray]) -> Reweighting:
         """Scaled so that, on each side, the weights sum to what they are now worth."""
         weights = self.weights.copy()
         for side in sides:

@@ -1,14 +1,16 @@
 """Names for the array types used throughout, and ways to walk through and combine long ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-FloatArray = NDArray[np.floating]
-IntArray = NDArray[np.integer]
-BoolArray = NDArray[np.bool_]
+# Double precision, but for a few searches.
+type FloatArray = NDArray[np.float64 | Any]
+type IntArray = NDArray[np.integer]
+type BoolArray = NDArray[np.bool_]
 
 # glibc keeps freed memory up to twice the largest block that it has seen freed, and returns the
 # rest. Without this one, which is never touched, a fit's arrays are paged in again at each step.

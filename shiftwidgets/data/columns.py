@@ -48,7 +48,7 @@ class Column:
     _fingerprints: dict[int, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of_labels(cls, labels: Labels) -> "Column":
+    def of_labels(cls, labels: Labels) -> Column:
         codes = np.append(np.arange(len(labels.names)), np.nan).take(labels.codes)
         return cls(labels.column, codes, labels.names, labels.notes)
 

@@ -1,7 +1,5 @@
 """What sets the variance of a sample, apart from its weights."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -36,7 +36,7 @@ class Labels:
     keys: tuple[str, ...]
     notes: tuple[Note, ...] = ()
 
-    def take(self, rows: IntArray) -> "Labels":
+    def take(self, rows: IntArray) -> Labels:
         """Those of some rows, without the labels that none of them has."""
         codes = self.codes[rows]
         is_used = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0

@@ -44,11 +44,11 @@ class Outcome:
     def event(self) -> str:
         return " or ".join((self.words or self.classes)[-self.events :])
 
-    def each_class(self) -> list["Outcome"]:
+    def each_class(self) -> list[Outcome]:
         """Each of several classes as an event."""
         return [self.with_event([at]) for at in range(len(self.classes))]
 
-    def with_event(self, places: Sequence[int]) -> "Outcome":
+    def with_event(self, places: Sequence[int]) -> Outcome:
         """Several classes as binary: those at these `places`, against the rest."""
         is_event = np.isin(np.arange(len(self.classes)), places)
         values = np.append(is_event, np.nan)[np.nan_to_num(self.values, nan=-1).astype(np.intp)]

@@ -1,7 +1,5 @@
 """Replicate weights: how a survey's publisher describes its variance without its clusters."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, replace

@@ -36,7 +36,7 @@ def names_sites(column: Column, sites: IntArray, in_target: BoolArray) -> bool:
     if len(np.unique(values[glance])) > 0.9 * len(values[glance]):
         return False
     distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
-    return (
+    return bool(
         len(distinct) * _ROWS_A_VALUE <= len(values)
         and np.mean(sites == sites[first][codes]) > 0.99
     )

@@ -1,7 +1,5 @@
 """How a table was sampled: the one reader of a survey design, and of folds."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -84,7 +84,7 @@ def parse_truths(keys: Sequence[str]) -> FloatArray:
         "no",
         "true",
         "false",
-        *(word for pair in used for side in pair for word in side),
+        *(*side for pair in used for side in pair),
     }
     return np.array([TRUTH[key] if key in words else math.nan for key in keys])
 
@@ -102,7 +102,7 @@ def parse_numbers(keys: Sequence[str], column: Hashable) -> FloatArray:
     if percent.any() and plain.any() and not np.isnan(point).any():
         raise InputError(
             f'Column "{column}" mixes percentages and plain numbers, such as '
-            f"{listing([keys[percent.argmax()], keys[plain.argmax()]])}. Put them on one scale."
+            f"{listing([keys[int(each.argmax())] for each in (percent, plain)])}. Put them on one scale."
         )
     return np.where(percent, point / 100, point)
 

@@ -1,7 +1,5 @@
 """A number with the influence of each row on it, and its arithmetic by the chain rule."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

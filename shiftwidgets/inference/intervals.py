@@ -59,7 +59,7 @@ class Uncertainty:
         implied = (high - low) / 2 / _critical(self.df, level)
         return self.value, max(self.se, implied / 2), low, high
 
-    def widened(self, extra: float) -> "Uncertainty":
+    def widened(self, extra: float) -> Uncertainty:
         """With a further variance that is taken as known, and so adds degrees of freedom."""
         if not extra:
             return self
@@ -67,7 +67,7 @@ class Uncertainty:
         df = self.df * (total / self.variance) ** 2 if self.variance > 1e-9 * total else math.inf
         return replace(self, variance=total, df=min(df, 1e9))
 
-    def doubting(self, misfit: float) -> "Uncertainty":
+    def doubting(self, misfit: float) -> Uncertainty:
         """With the square of a bias found in the fits; only a large one is kept to be reported.
 
         The interval then reaches twice as far as the bias, of which a check sees only a part.
@@ -75,7 +75,7 @@ class Uncertainty:
         widened = self.widened(misfit**2)
         return replace(widened, misfit=misfit) if abs(misfit) > _NOTABLE * self.se else widened
 
-    def despite(self, bias: float, level: float) -> "Uncertainty":
+    def despite(self, bias: float, level: float) -> Uncertainty:
         """Widened to cover at `level` although the estimate is off by `bias`.
 
         The variance V is multiplied by the ratio of the `level` quantiles of chi-squared with and
@@ -106,7 +106,7 @@ class Stated(Uncertainty):
     level: float = 0.95
 
     @classmethod
-    def between(cls, found: Uncertainty, low: float, high: float, level: float) -> "Stated":
+    def between(cls, found: Uncertainty, low: float, high: float, level: float) -> Stated:
         """With the standard error that the limits imply, where both are finite."""
         implied = (high - low) / 2 / _critical(found.df, level)
         variance = implied**2 if math.isfinite(implied) else found.variance
@@ -116,7 +116,7 @@ class Stated(Uncertainty):
         )
 
     @classmethod
-    def total(cls, mean: Uncertainty, size: float, extra: float, level: float) -> "Stated":
+    def total(cls, mean: Uncertainty, size: float, extra: float, level: float) -> Stated:
         """A mean times a size, whose own noise adds `extra` to the variance."""
         variance = max(size**2 * mean.variance + extra, 0)
         more = _critical(mean.df, level) ** 2 * extra

@@ -31,7 +31,7 @@ class Uncovered:
         """`deviations` have the sum of squares s^2 + d^2."""
         return self.share * deviations
 
-    def or_unmatched(self, share: float) -> "Uncovered":
+    def or_unmatched(self, share: float) -> Uncovered:
         """The larger of this and a share of rows that the weights cannot match."""
         if share <= max(self.share, _CHANCE_SHARE):
             return self

@@ -37,7 +37,7 @@ class RakingTerms:
     loadings: FloatArray
 
     @classmethod
-    def of(cls, matrix: FloatArray) -> "RakingTerms":
+    def of(cls, matrix: FloatArray) -> RakingTerms:
         """A constant, then the columns of `matrix`."""
         return cls(np.zeros(len(matrix), dtype=np.intp), 1, matrix, np.eye(matrix.shape[1]))
 

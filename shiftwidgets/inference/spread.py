@@ -5,8 +5,6 @@ target's deviation is one more draw, and its own labels are one more look at it.
 here is a mixture of normals, over a grid of tau and of the scale of t, so no step needs sampling.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A mean and the variance of `variance.py`, from sums that add up across partitions of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

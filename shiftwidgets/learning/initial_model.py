@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
@@ -79,8 +80,6 @@ def _frozen_prediction(columns: Sequence[Column], rows: IntArray) -> FloatArray:
 
 def _with_out_of_bag(learner: Any) -> Any:
     """A forest big enough to leave every row out several times needs no folds."""
-    from sklearn.base import clone
-
     settings = learner.get_params(deep=False)
     if (
         "oob_score" in settings

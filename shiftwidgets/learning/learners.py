@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn import clone, config_context
+lazy from sklearn.compose import ColumnTransformer
+lazy from sklearn.pipeline import Pipeline
+lazy from sklearn.preprocessing import FunctionTransformer
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
@@ -191,11 +195,6 @@ def fit_estimator(
     role: str,
 ) -> tuple[Any, Callable[[Sequence[Column], IntArray], Any]]:
     """A fitted, seeded clone of a scikit-learn estimator, and the function that makes its input."""
-    from sklearn import clone, config_context
-    from sklearn.compose import ColumnTransformer
-    from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import FunctionTransformer
-
     estimator = clone(learner)
     settings = estimator.get_params()
     unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
@@ -274,7 +273,9 @@ class _Numeric:
         self._names = names if safe and len(set(names)) == len(names) else None
 
     def __call__(self, columns: Sequence[Column], rows: IntArray) -> Any:
-        parts = [np.nan_to_num(columns[at].values[rows], nan=v) for at, v in self._fills.items()]
+        parts: list[Any] = [
+            np.nan_to_num(columns[at].values[rows], nan=v) for at, v in self._fills.items()
+        ]
         parts += [np.isnan(columns[at].values[rows]) for at in self._with_missing]
         parts += [level_slots(columns[at], rows)[:, None] == slots for at, slots in self._slots]
         matrix = np.column_stack(parts).astype(float, copy=False)

@@ -44,7 +44,7 @@ class CellMeans:
         residuals: FloatArray,
         weights: FloatArray,
         clusters: IntArray | None,
-    ) -> "CellMeans":
+    ) -> CellMeans:
         mass, weighted = np.bincount(slots, weights, size) + 1e-300, weights * residuals
         # A cell with no event shows no variance, so half of it is the pooled one.
         pooled = weighted @ residuals / weights.sum()

@@ -76,7 +76,7 @@ class Pretrained:
     @classmethod
     def of(
         cls, model: Any, frame: pd.DataFrame, features: Sequence[Hashable], outcome: Outcome
-    ) -> "Pretrained":
+    ) -> Pretrained:
         inputs = input_columns(frame, model, "outcome_learner") or features
         if column_if_present(frame[list(inputs)], outcome.name) is not None:
             raise InputError(f'outcome_learner reads the outcome "{outcome.name}" itself.')

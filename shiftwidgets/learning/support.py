@@ -121,7 +121,7 @@ def fit_support(columns: Sequence[Column], order: IntArray, weights: FloatArray)
         else:
             counts = np.bincount(present.astype(int) + 1, minlength=len(column.levels) + 1)[1:]
             if not counts.all():
-                holes[at] = (np.flatnonzero(counts == 0)[:, None] + [-0.5, 0.5]).ravel()
+                holes[at] = (np.flatnonzero(counts == 0)[:, None] + np.array([-0.5, 0.5])).ravel()
     values = np.array([columns[at].values[some] for at in continuous]).reshape(-1, len(some))
     centre, scale = np.nanmean(values, axis=1), np.nanstd(values, axis=1)
     scores = np.nan_to_num((values - centre[:, None]) / scale[:, None])

@@ -60,7 +60,7 @@ class AuditResult(Result):
         """
         return self._subgroups.copy()
 
-    def for_publication(self) -> "AuditResult":
+    def for_publication(self) -> AuditResult:
         return replace(self, _subgroups=self._subgroups[self._subgroups.rows >= MIN_CELL])
 
     def summary(self) -> str:
@@ -160,7 +160,7 @@ def audit(
     scores = check_scores(read_numbers(survey.frame[scored], "score"), binary, "score")
     order = np.argsort(scores, kind="stable")
     columns = [read_column(frame[name]) for name in names]
-    notes += [note for column in columns for note in column.notes]
+    notes += [*column.notes for column in columns]
     y, scores = read.values[rows[order]], scores[order]
     # A floor keeps a score of exactly 0 or 1 from making one surprise infinite.
     variances = np.maximum(scores * (1 - scores), 1e-3) if binary else (y - scores) ** 2
@@ -179,9 +179,8 @@ def _search(ranked: _Ranked, depth: int, min_rows: int) -> tuple[pd.DataFrame, f
     """A beam search over conjunctions; also the number of subgroups that it could have reached."""
     columns, everyone = ranked.columns, np.ones(len(ranked.y), dtype=bool)
     atoms = [
-        condition
+        *simple_conditions(columns, at, _spread_rows(column), _PIECES, _LEVELS)
         for at, column in enumerate(columns)
-        for condition in simple_conditions(columns, at, _spread_rows(column), _PIECES, _LEVELS)
     ]
     possible = sum(math.comb(len(atoms), size) for size in range(depth + 1))
     found: dict[frozenset[Condition], tuple[tuple[Condition, ...], dict[str, float]]]

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+lazy from sklearn.utils.validation import has_fit_parameter
 
 from ..data.arrays import FloatArray, IntArray
 from ..data.columns import Column
@@ -218,8 +219,6 @@ def _learner(residuals: Residuals, learner: Any) -> Correction:
 
 
 def _takes_weights(learner: Any) -> bool:
-    from sklearn.utils.validation import has_fit_parameter
-
     return has_fit_parameter(final_step(learner)[0], "sample_weight")
 
 

@@ -121,7 +121,7 @@ class MCBoost(BaseEstimator):
         self._score_names = [_find_score(frame, name) for name in self._score_columns()]
         columns = [read_column(frame[name]) for name in frame if name not in self._score_names]
         self._schema = schema_of(columns)
-        warn_of(note for column in columns for note in column.notes)
+        warn_of(*column.notes for column in columns)
         columns = self._with_masks(columns, X, frame)
         groups, given = self._conditions(columns, frame), self._given_scores(X, frame)
         folds = None if self.folds is None else check_count("folds", self.folds, 2, 100)
@@ -139,7 +139,7 @@ class MCBoost(BaseEstimator):
         self.trace_ = self._by_class([trace_table(fit.records) for _, fit in fits])
         self.n_iter_ = max(len(fit.records) for _, fit in fits)
         self.train_prediction_ = self._joined([fit.prediction for _, fit in fits])
-        warn_of(dict.fromkeys(note for _, fit in fits for note in fit.notes))
+        warn_of(dict.fromkeys(*fit.notes for _, fit in fits))
         return self
 
     def remaining_bias(
@@ -245,7 +245,7 @@ class MCBoost(BaseEstimator):
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
         columns = read_like(frame, self._schema)
-        warn_of(note for column in columns for note in column.notes)
+        warn_of(*column.notes for column in columns)
         columns = self._with_masks(columns, X, frame)
         starts = self._given_scores(X, frame) or [
             track.initial(columns, np.arange(len(frame))) for track in self._tracks if track.initial

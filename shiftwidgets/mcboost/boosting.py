@@ -59,7 +59,7 @@ class BoostSettings:
             raise InputError('strength applies only to auditor="odds". Leave it out, or pass that.')
 
     @classmethod
-    def among(cls, keywords: Mapping[str, Any]) -> "BoostSettings":
+    def among(cls, keywords: Mapping[str, Any]) -> BoostSettings:
         """The settings that these keywords give; None stands for a default."""
         given = {each.name: keywords.get(each.name) for each in fields(cls)}
         return cls(**{name: value for name, value in given.items() if value is not None})

@@ -59,7 +59,7 @@ class Tilts:
     @classmethod
     def of(
         cls, columns: Sequence[Column], rows: IntArray, residuals: FloatArray, weights: FloatArray
-    ) -> "Tilts":
+    ) -> Tilts:
         rows = rows[:_ROWS]
         return cls(take(columns, rows), residuals[rows], weights[rows] / weights[rows].sum())
 

@@ -44,7 +44,7 @@ class RoundRecord:
     calibration: tuple[tuple[float, float, float], ...]
     small_groups: frozenset[str] = frozenset()
 
-    def for_publication(self) -> "RoundRecord":
+    def for_publication(self) -> RoundRecord:
         shown = {name: x for name, x in self.residuals.items() if name not in self.small_groups}
         return replace(self, residuals=shown)
 

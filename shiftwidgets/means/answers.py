@@ -82,7 +82,7 @@ def contrast_rows(
         batches = [{name: [(name, label) for label in two]} for name in names]
     again = again and lru_cache(maxsize=2)(again)
     for batch, answer in product(batches, answers):
-        wanted = [cell for pair in batch.values() for cell in pair]
+        wanted = [*pair for pair in batch.values()]
         methods = answer.targets[names[0]].findings
         found = {method: _with_noise(answer, again, method, wanted) for method in methods}
         for (key, (one, other)), method in product(batch.items(), methods):

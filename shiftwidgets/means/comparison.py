@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from copy import copy
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,6 @@ from .target import Extent, TargetGroup
 from .weighting.calibration import Calibration, Calibrator
 
 _MIN_GROUP_ROWS = 2
-
-Made = TypeVar("Made")
 
 
 class Comparison(ABC):
@@ -52,7 +50,7 @@ class Comparison(ABC):
         part.rows, part._made = rows, {}
         return part
 
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+    def once[Made](self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:
             try:
                 self._made[key] = make()

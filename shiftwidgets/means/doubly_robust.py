@@ -58,7 +58,7 @@ def doubly_robust(comparison: TableComparison, estimand: MeanEstimand) -> Findin
             return empty
         if group.at:
             names = Crossed(source.fields[at].name for at in group.at)
-            both = Labels(names, np.append(members, group.members), (), ())
+            both = Labels(names, np.append(members, group.members).astype(np.int8), (), ())
             within = Group(group.label, both, True)
         expansion, spread = engine.expand(quantity(within)), math.nan
         found = engine.uncertainty(expansion)

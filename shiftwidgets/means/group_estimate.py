@@ -44,7 +44,7 @@ class GroupEstimate:
         source: Description,
         noise: Noise | None = None,
         spread: float | None = None,
-    ) -> "GroupEstimate":
+    ) -> GroupEstimate:
         """`rows` is the source's effective size, in which an uncovered share counts as one row.
 
         The source's spread between sites is added, unless `found` already allows for a `spread`.
@@ -57,10 +57,10 @@ class GroupEstimate:
         )
 
     @classmethod
-    def lacking(cls, group: str, rows: float, lack: Caution) -> "GroupEstimate":
+    def lacking(cls, group: str, rows: float, lack: Caution) -> GroupEstimate:
         return cls(group, None, Overlap(Uncovered(), 0, rows), lack)
 
-    def as_total(self, size: float, extra: float, level: float) -> "GroupEstimate":
+    def as_total(self, size: float, extra: float, level: float) -> GroupEstimate:
         """`extra` is the variance that the size's own noise adds."""
         assert self.uncertainty is not None
         total = Stated.total(self.uncertainty, size, extra, level)

@@ -102,7 +102,7 @@ METHODS = {
     ),
     "mcboost": _by_model(_mcboost, "auditor", "mcboost", "folds"),
 }
-_OPTIONS = dict.fromkeys(option for method in METHODS.values() for option in method.options)
+_OPTIONS = dict.fromkeys(*method.options for method in METHODS.values())
 
 
 def check_methods(
@@ -130,7 +130,7 @@ def check_methods(
 def idle_options(methods: list[str], options: Mapping[str, Any]) -> list[str]:
     """The options that are given, and that none of `methods` would use."""
     given = [name for name in _OPTIONS if options.get(name) is not None]
-    used = {option for name in methods for option in METHODS[name].options}
+    used = {*METHODS[name].options for name in methods}
     if used & {_OUTCOME, _PROPENSITY} & set(given):
         # A user's learner is scored out of fold.
         used.add("folds")

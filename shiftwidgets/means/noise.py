@@ -14,15 +14,15 @@ class RowNoise:
     source: FloatArray
     target: FloatArray
 
-    def __mul__(self, factor: float) -> "RowNoise":
+    def __mul__(self, factor: float) -> RowNoise:
         return RowNoise(self.source * factor, self.target * factor)
 
-    def __add__(self, other: "RowNoise") -> "RowNoise":
+    def __add__(self, other: RowNoise) -> RowNoise:
         """An estimate that reads no target row has no part for them."""
         target = self.target + other.target if len(self.target) else other.target
         return RowNoise(self.source + other.source, target)
 
-    def covariance(self, other: "RowNoise", same_target: bool) -> float:
+    def covariance(self, other: RowNoise, same_target: bool) -> float:
         return float(
             self.source @ other.source + (self.target @ other.target if same_target else 0)
         )
@@ -43,7 +43,7 @@ class ModelNoise:
     everyone: MeanSums
     scale: float = 1.0
 
-    def covariance(self, other: "ModelNoise", same_target: bool) -> float:
+    def covariance(self, other: ModelNoise, same_target: bool) -> float:
         shared = float(self.left @ other.right)
         if same_target:
             part, whole = (other, self) if self.key == EVERYONE else (self, other)

@@ -51,7 +51,7 @@ def estimate_target(plan: Plan, comparison: Comparison, listener: Listener) -> F
 
 def without_unmet(found: dict[Any, Found]) -> dict[Any, Found]:
     """Among "all", a method that meets no target's margins has a note, and no rows."""
-    met = {method for weighing, _ in found.values() for method in weighing.weights}
+    met = {*weighing.weights for weighing, _ in found.values()}
     unmet = {name for name, each in METHODS.items() if "bounds" in each.options} - met
 
     def kept(result: TargetResult) -> TargetResult:

@@ -10,6 +10,7 @@ from ..data.errors import InputError, check_count, check_fraction
 from ..data.table import as_list
 from ..learning.learners import check_learner
 from ..mcboost.boosting import BoostSettings
+lazy from ..mcboost.estimators import MCBoostClassifier, MCBoostRegressor
 
 _KEYWORD_OF = {"estimator": "outcome_learner", "groups": "by"}
 
@@ -55,8 +56,6 @@ def with_mcboost(mcboost: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(keywords)
     if mcboost is None:
         return merged
-    from ..mcboost.estimators import MCBoostClassifier, MCBoostRegressor
-
     if not isinstance(mcboost, MCBoostClassifier | MCBoostRegressor):
         raise InputError(
             f"mcboost must be an MCBoostClassifier or MCBoostRegressor; got {mcboost!r}."

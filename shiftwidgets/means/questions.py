@@ -82,7 +82,7 @@ def read_outcomes(
         as_classes = is_list or SHARE in statistics
         options = {"non_answers": non_answers.get(name), "pair_as_classes": as_classes}
         readings += _readings(frame[name], events.get(name), statistics, options)
-    used = {each for reading in readings for each in reading.statistics}
+    used = {*reading.statistics for reading in readings}
     for unused in (each for each in statistics if names and each not in used):
         needs = f"at most {MAX_GROUPS} values" if unused == SHARE else "numbers, not classes"
         raise InputError(

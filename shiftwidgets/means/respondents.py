@@ -1,7 +1,5 @@
 """The source's rows that count, with their features and design, whatever the outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -71,7 +69,7 @@ class Respondents:
 
     @property
     def grouping(self) -> list[int]:
-        return list(dict.fromkeys(at for entry in self.by for at in entry))
+        return list(dict.fromkeys(*entry for entry in self.by))
 
     def shuffled(self, *more: Column) -> IntArray:
         """The rows at random. Those that only `more` tells apart keep no order of the table's."""

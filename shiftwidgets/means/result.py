@@ -60,7 +60,7 @@ class MeanResult(WeightsResult):
         return self.answers[0].targets
 
     def _target_notes(self, name: Any) -> list[Note]:
-        own = (note for answer in self.answers for note in answer.targets[name].notes)
+        own = (*answer.targets[name].notes for answer in self.answers)
         return [*self.weighings[name].notes, *own]
 
     @property
@@ -86,7 +86,7 @@ class MeanResult(WeightsResult):
         """MCBoost's rounds for the first outcome, if it ran."""
         return self._boosted.records
 
-    def of(self, outcome: Any = None, level: Any = None, statistic: Any = None) -> "MeanResult":
+    def of(self, outcome: Any = None, level: Any = None, statistic: Any = None) -> MeanResult:
         """The part of this result for one outcome, class or statistic."""
         if statistic is not None and statistic not in [each.statistic for each in self.answers]:
             statistic = statistic_name(check_statistics(statistic)[0])
@@ -101,12 +101,12 @@ class MeanResult(WeightsResult):
             answers = answers if wanted is None else list(compress(answers, is_kept))
         return replace(self, answers=answers)
 
-    def for_publication(self) -> "MeanResult":
+    def for_publication(self) -> MeanResult:
         answers = [
             replace(each, targets={name: t.for_publication() for name, t in each.targets.items()})
             for each in self.answers
         ]
-        targets = (item for each in self.answers for item in each.targets.items())
+        targets = (*each.targets.items() for each in self.answers)
         count = len({(name, group) for name, target in targets for group in target.small_groups})
         notes = [*self.source_notes, *([withheld_note(count)] if count else [])]
         return replace(self, answers=answers, source_notes=notes)
@@ -204,7 +204,7 @@ class MeanResult(WeightsResult):
             )
         return self._of_each_model(lambda part: trace_table(part.records))
 
-    def _of_each_model(self, table: Callable[["MeanResult"], pd.DataFrame]) -> pd.DataFrame:
+    def _of_each_model(self, table: Callable[[MeanResult], pd.DataFrame]) -> pd.DataFrame:
         keys = [key for key in self.keys if key != "statistic"]
         models = {id(each.source): each for each in self.answers}.values()
         tables = [table(replace(self, answers=[each])) for each in models]

@@ -25,7 +25,7 @@ class SiteSpread:
     rate: float | None = None
 
     @classmethod
-    def of(cls, sample: Sample, sites: IntArray | None, stated: float | None) -> "SiteSpread":
+    def of(cls, sample: Sample, sites: IntArray | None, stated: float | None) -> SiteSpread:
         rows = np.sort(sample.order)
         residuals = sample.y[rows] - sample.default_model.predict(sample.columns, rows)
         clusters = None if sample.clusters is None else sample.clusters[rows]

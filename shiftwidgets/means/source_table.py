@@ -64,7 +64,7 @@ def read_source(
     site_column = None if sites is None else find_column(frame, sites, "sites")
     roles.setdefault(site_column, "sites")
     entries = [columns_in(entry) for entry in group_columns(frame, by)]
-    groups = list(dict.fromkeys(name for entry in entries for name in entry))
+    groups = list(dict.fromkeys(*entry for entry in entries))
     refuse_reserved(groups, roles, "by")
     readings = read_outcomes(frame, outcomes, is_list, positive, statistic, non_answers)
     survey = read_survey(frame, design, _unusable(frame, readings))
@@ -89,9 +89,9 @@ def read_source(
     for group in groups:
         read_labels(frame[group], MAX_GROUPS)
     columns = [_checked(column_of(feature)) for feature in names]
-    notes += [note for each in read for note in each.notes]
+    notes += [*each.notes for each in read]
     notes += left_out_notes(survey.left_out, " of the source")
-    notes += [note for column in columns for note in column.notes]
+    notes += [*column.notes for column in columns]
     columns += [Column.of_labels(read_labels(frame[constant])) for constant in constants]
     pretrained = _pretrained(learner, frame, names, read) if is_frozen(learner) else None
     columns += [pretrained.column(frame)] if pretrained else []

@@ -77,7 +77,7 @@ class Extent(NamedTuple):
     is_published: bool = False
 
     @classmethod
-    def of(cls, table: Any, rows: float, weight: float) -> "Extent":
+    def of(cls, table: Any, rows: float, weight: float) -> Extent:
         if isinstance(table, Counts):
             return cls(f"{len(table.cells):,} cells of counts", table.size, True)
         return cls(f"{rows:,.0f}", float(weight))

@@ -43,7 +43,7 @@ class TargetResult:
     notes: Sequence[Note]
     small_groups: set[str]
 
-    def for_publication(self) -> "TargetResult":
+    def for_publication(self) -> TargetResult:
         """Without the small groups, and without the own mean of a target that is one."""
         hidden = self.small_groups
         findings = {
@@ -91,7 +91,7 @@ def target_result(
         for method, each in findings.items()
         if each.remark
     ]
-    notes += _overlap_notes([each for found in findings.values() for each in found.estimates])
+    notes += _overlap_notes([*found.estimates for found in findings.values()])
     misfits = {
         f"{method}{of}{level}{'' if each.group == OVERALL else f' in {each.group}'}": each.misfit
         for method, found in findings.items()

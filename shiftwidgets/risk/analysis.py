@@ -1,7 +1,5 @@
 """One grid, fitted: its estimates, intervals and tests."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -124,7 +122,7 @@ class Analysis:
     @property
     def _terms(self) -> list[Term]:
         wanted = [*self.quantities.values(), *([self._level] if self._level else [])]
-        return [term for quantity in wanted for term in self.fit.terms(quantity)]
+        return [*self.fit.terms(quantity) for quantity in wanted]
 
     def _fit_folds(self, reporter: FoldReporter) -> None:
         fit, watched = self.fit, next(iter(self.quantities.values()))
@@ -231,7 +229,7 @@ class Analysis:
 
     @cached_property
     def notes(self) -> list[Note]:
-        notes = [note for overlap in self.engine.overlaps for note in overlap.notes()]
+        notes = [*overlap.notes() for overlap in self.engine.overlaps]
         if notes and self.fit.problem.chances is not None and not self.shares_rows:
             expansions = map(self.engine.expand, self.quantities.values())
             is_felt = (np.any(o.allowance(e)) for e in expansions for o in self.engine.overlaps)

@@ -151,5 +151,5 @@ def features_in(shifts: list[Shift], frame: Any, others: list[Any]) -> list[Hash
     """The table's columns that these grids list, less `others`."""
     usable = {label_key(name) for name in frame.columns}
     usable -= {label_key(name) for name in others if name is not None}
-    listed = (name for shift in shifts for columns in shift.blocks.values() for name in columns)
+    listed = (*columns for shift in shifts for columns in shift.blocks.values())
     return [name for name in dict.fromkeys(listed) if label_key(name) in usable]

@@ -1,7 +1,5 @@
 """Several targets in one call: each in turn, and what they say together."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace

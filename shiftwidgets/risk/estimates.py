@@ -1,7 +1,5 @@
 """The table of a risk result, and the means to pick a grid, a model and a loss from it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

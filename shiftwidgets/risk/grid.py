@@ -167,7 +167,7 @@ def _place(question: Question, shift: Shift) -> tuple[Block, ...]:
     holds = {name: outcome is not None and outcome in shift.blocks[name] for name in names}
     others = [name for name in names if not holds[name]] or names
     hosts = [name for name in others if shift.blocks[name]] or others
-    listed = {column for columns in shift.blocks.values() for column in columns}
+    listed = {*columns for columns in shift.blocks.values()}
     home = {
         p: next((n for n in reversed(names) if _is_listed(p, shift.blocks[n])), hosts[-1])
         for p in question.predictions

@@ -41,7 +41,7 @@ def layout_of(grid: Grid, left_out: Collection[Hashable] = ()) -> tuple[Layout, 
     columns = []
     for block in blocks:
         own = [sample.column(name) for name in grid.features_of(block) if name not in left_out]
-        own += [column for p in block.predictions if p in usable for column in p.columns]
+        own += [*p.columns for p in block.predictions if p in usable]
         if block.holds_outcome and question.outcome is not None:
             own.append(question.outcome.column)
         if blocks[1:] and block is blocks[-2] and blocks[-1].holds_outcome:

@@ -42,7 +42,7 @@ def mixture_layout(grid: Grid, blocks: Sequence[Block], left_out: Collection[Has
         )
     names = [name for block in later for name in grid.features_of(block) if name not in left_out]
     columns = [sample.column(name) for name in names]
-    columns += [column for block in later for p in block.predictions for column in p.columns]
+    columns += [*p.columns for block in later for p in block.predictions]
     for column in (c for c in columns if np.isnan(c.values[sample.in_target]).all()):
         raise ShiftError(
             f'Column "{column.name}" is empty in the target "{sample.target_name}". Take it out.'

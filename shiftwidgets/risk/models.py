@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.base import is_classifier as predicts_classes
+lazy from sklearn.exceptions import NotFittedError
+lazy from sklearn.utils.validation import check_is_fitted
 
 from ..data.arrays import BoolArray, FloatArray, IntArray
 from ..data.columns import Column, read_column, read_numbers
@@ -42,7 +45,7 @@ class Prediction:
     inputs: tuple[Hashable, ...] = ()
     trained_here: bool = False
     likeliest: FloatArray | None = None
-    scorer: "Scorer | None" = None
+    scorer: Scorer | None = None
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -154,9 +157,6 @@ def needs_training(model: Any) -> bool:
         raise InputError(f"model: pass an instance, as in {model.__name__}(), not the class.")
     if not hasattr(model, "fit") or not hasattr(model, "__sklearn_tags__"):
         return False
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
     try:
         check_is_fitted(model)
     except NotFittedError:
@@ -176,7 +176,7 @@ def training_half(
     weights, clusters = sample.sampling.weights, sample.sampling.clusters
     if clusters is not None:
         eligible &= ~np.isin(clusters, clusters[sample.in_target])
-    rows = np.flatnonzero(eligible)
+    rows: IntArray = np.flatnonzero(eligible)
     if len(rows):
         parts = clusters, sample.population
         order = shuffled_order([outcome.column, *columns], rows, seed, weights, parts)
@@ -203,8 +203,6 @@ def train(
         raise InputError(
             f'model "{name}" is unfitted and has nothing to learn from: pass features.'
         )
-    from sklearn.base import is_classifier as predicts_classes
-
     if predicts_classes(model) and outcome.kind == "continuous":
         raise InputError(f'model "{name}" is a classifier, and "{outcome.name}" is a measurement.')
     y = outcome.values[rows].astype(int if predicts_classes(model) else float)

@@ -42,7 +42,7 @@ def unmeasured(grid: Grid, block: Block) -> BoolArray:
         return np.zeros(len(sample), dtype=bool)
     values = [sample.column(name).values for name in grid.features_of(block)]
     values += [each.presence for each in block.predictions]
-    return np.logical_and.reduce(np.isnan(values))
+    return np.isnan(np.array(values)).all(axis=0)
 
 
 class Phases:
@@ -121,9 +121,9 @@ class Phases:
     @cached_property
     def _columns(self) -> list[Column]:
         question, grid = self._question, self._grid
-        listed = (name for block in grid.blocks for name in grid.features_of(block))
+        listed = (*grid.features_of(block) for block in grid.blocks)
         names = dict.fromkeys([*question.features, *question.joined, *listed])
-        predicted = [column for each in question.predictions for column in each.columns]
+        predicted = [*each.columns for each in question.predictions]
         return [*predicted, *map(question.sample.column, names)]
 
     @cached_property
@@ -131,7 +131,7 @@ class Phases:
         """What a row's loss is likeliest to follow."""
         question = self._question
         columns = [
-            *(c for each in question.predictions for c in each.columns),
+            *(*each.columns for each in question.predictions),
             *question.regressors,
         ]
         last = question.stored_loss or (question.outcome.column if question.outcome else None)

@@ -105,15 +105,13 @@ class Question:
             series = self._take_role(label_probability, "label_probability")
             self.label_probability = read_chances(series, sample)
         self.groups = [g for g in read_groups(frame, by) if g.mask[sample.in_target].any()]
-        grouped = [name for group in self.groups for name in group.columns]
+        grouped = [*group.columns for group in self.groups]
         refuse_reserved(grouped, self.roles, "by")
-        asked = [name for each in losses if isinstance(each, Regression) for name in each.columns]
+        asked = [*each.columns for each in losses if isinstance(each, Regression)]
         self.regressors = [sample.column(n) for n in find_columns(frame, asked, "regression")]
         refuse_reserved([column.name for column in self.regressors], self.roles, "a regression")
         self.joined = list(dict.fromkeys([*grouped, *(column.name for column in self.regressors)]))
-        self.stored = [
-            name for each in named.values() for name in models.stored_columns(frame, each)
-        ]
+        self.stored = [*models.stored_columns(frame, each) for each in named.values()]
         refuse_reserved(self.stored, self.roles, "model")
         self.roles = dict.fromkeys(self.stored, "model") | self.roles
         self.features = self._pick_features(features, list(named.values()))

@@ -1,7 +1,5 @@
 """What `estimate_risk` returns: its estimates, and the questions that follow from them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,6 @@
 """The grid of assumptions as a value."""
 
 from collections.abc import Hashable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -69,15 +68,15 @@ class Shift:
                         "Keep it in one block."
                     )
         sources = {block: _plain(shared.get(block)) for block in blocks}
-        object.__setattr__(self, "blocks", MappingProxyType(columns))
-        object.__setattr__(self, "shared", MappingProxyType(sources))
+        object.__setattr__(self, "blocks", frozendict(columns))
+        object.__setattr__(self, "shared", frozendict(sources))
         object.__setattr__(self, "name", str(name))
 
-    def replace(self, **changes: Any) -> "Shift":
+    def replace(self, **changes: Any) -> Shift:
         """A copy with other `blocks`, `shared` or `name`."""
         return Shift(**{"blocks": self.blocks, "shared": self.shared, "name": self.name, **changes})
 
-    def toggle(self, population: Hashable, block: str) -> "Shift":
+    def toggle(self, population: Hashable, block: str) -> Shift:
         """A copy in which one cell is switched between shared and not."""
         sources = self.shared[block]
         others = [source for source in sources if source != population]
@@ -105,7 +104,7 @@ class Shift:
         raise AttributeError("A Shift cannot be changed; use .replace() or .toggle().")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shift, (dict(self.blocks), dict(self.shared), self.name)
+        return Shift, (self.blocks, self.shared, self.name)
 
     def __repr__(self) -> str:
         blocks = {block: list(columns) for block, columns in self.blocks.items()}

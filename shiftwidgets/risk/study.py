@@ -153,9 +153,9 @@ class Study:
                 ):
                     # Among the features, that block would tell which rows have an outcome.
                     return shift.replace(shared={}, name=TARGET_ONLY)
-                features += [name for block in blocks for name in grid.features_of(block)]
+                features += [*grid.features_of(block) for block in blocks]
             features += self._known_in_target()
-        inputs = [name for prediction in question.predictions for name in prediction.inputs]
+        inputs = [*prediction.inputs for prediction in question.predictions]
         return two_blocks(question, TARGET_ONLY, list(dict.fromkeys([*features, *inputs])))
 
     def _known_in_target(self) -> list[Hashable]:
@@ -206,21 +206,21 @@ class Study:
         """The kind of workers on which whole fits of this study can run side by side."""
         return pool_for(self._arguments)
 
-    def again(self, vetted: bool = False, **changes: Any) -> "Study":
+    def again(self, vetted: bool = False, **changes: Any) -> Study:
         """The same study with some other arguments; a `vetted` table is part of its checked one."""
         if vetted and self.question.outcome is not None:
             changes["missing"] = vetted_like(self._arguments["missing"])
         arguments: dict[str, Any] = {**self._arguments, "random_state": self.seed, **changes}
         return Study(**arguments)
 
-    def with_learners(self, direct: bool = False, **learners: Any) -> "Study":
+    def with_learners(self, direct: bool = False, **learners: Any) -> Study:
         """The same rows and question, with another `outcome_learner` or `propensity_learner`."""
         other, named = copy(self), {role: Learner(x, role) for role, x in learners.items()}
         other.fitting = replace(self.fitting, direct=direct, **named)  # type: ignore[arg-type]
         other._analyses = Cache()
         return other
 
-    def with_rival(self, old: str, new: str, predictions: FloatArray) -> "Study":
+    def with_rival(self, old: str, new: str, predictions: FloatArray) -> Study:
         """The same rows and fits, to judge model `old` beside other predictions of it."""
         rival, question = copy(self), copy(self.question)
         assert question.outcome is not None
@@ -273,9 +273,9 @@ class Study:
 
     def notes(self, grids: Sequence[Grid]) -> list[Note]:
         """The remarks on the table and the question that concern these grids."""
-        used = {name for grid in grids for b in grid.blocks for name in grid.features_of(b)}
+        used = {*grid.features_of(b) for grid in grids for b in grid.blocks}
         columns = [self.sample.column(name) for name in self.sample.frame if name in used]
-        of_columns = [note for column in columns for note in column.notes]
+        of_columns = [*column.notes for column in columns]
         of_columns += [
             site_columns_note(names) for grid in grids if (names := self._site_columns(grid))
         ]

@@ -10,16 +10,13 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from ..data.errors import check_count
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 # A classroom server runs many kernels; none takes more than this unless asked.
 _DEFAULT_WORKERS = 4
@@ -123,18 +120,20 @@ def pool_for(arguments: Any) -> str:
     return "threads" if is_own else "processes"
 
 
-def _call(function: Callable[[Item], Output], item: Item, settings: Any = nullcontext) -> Output:
+def _call[Item, Output](
+    function: Callable[[Item], Output], item: Item, settings: Any = nullcontext
+) -> Output:
     with one_thread(), settings():
         return function(item)
 
 
-def stream(
+def stream[Item, Output](
     function: Callable[[Item], Output],
     items: Sequence[Item],
     n_jobs: int | None = None,
     prefer: str = "threads",
     worthwhile: bool = True,
-) -> Generator[Output, None, None]:
+) -> Generator[Output]:
     """Yield `function(item)` for each item, in order, as the results arrive.
 
     Tasks run on the joblib backend that the user has configured, such as Dask. Without one,

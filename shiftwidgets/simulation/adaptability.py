@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+lazy from sklearn import config_context
+lazy from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from ..means.study import MeanStudy
 from .experiment import Record
@@ -50,9 +52,6 @@ class Adaptability:
         self.cells = len(self._settings)
 
     def run(self, rng: np.random.Generator, cell: int, level: float) -> list[Record]:
-        from sklearn import config_context
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
         (kind, intensity), (n_target, n_source) = self._settings[cell], self._sizes
         source = self._table.take(Tilt(intensity * self._log_odds[kind]).draw(rng, n_source))
         target = self._table[self._features].take(rng.integers(len(self._table), size=n_target))

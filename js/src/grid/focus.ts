@@ -6,7 +6,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 export const Refocus = createContext<(key: string) => void>(() => {});
 
 /** A chip that moves to another block is a new element; the keyboard must follow it there. */
-export function useRefocus(root: RefObject<HTMLElement>, grid: unknown) {
+export function useRefocus(root: RefObject<HTMLElement | null>, grid: unknown) {
   const wanted = useRef<string | null>(null);
   const isWaiting = useRef(false);
   useLayoutEffect(() => {

@@ -61,7 +61,7 @@ class Basis:
         view = self.views[-1 - at] if at < 0 else None
         return view.size if isinstance(view, Codes) else len(columns[at].levels or ()) + 2
 
-    def with_table(self, codes: Codes) -> "Basis":
+    def with_table(self, codes: Codes) -> Basis:
         views = (*self.views, codes)
         return replace(self, views=views, tabled=np.append(self.tabled, -len(views)))
 
@@ -250,7 +250,7 @@ def bend(values: FloatArray, shape: int, cut: float | FloatArray) -> FloatArray:
 
 def evaluate(terms: Sequence[Term], matrix: FloatArray) -> FloatArray:
     """One row for each term."""
-    factors = {factor: factor.of(matrix) for factor in {f for term in terms for f in term}}
+    factors = {factor: factor.of(matrix) for factor in {*term for term in terms}}
     values = np.empty((len(terms), matrix.shape[1]), dtype=matrix.dtype)
     for row, term in zip(values, terms, strict=True):
         row[:] = factors[term[0]]

@@ -62,7 +62,7 @@ class Search:
         for row in (row for row in cuts if len(cuts[row])):
             self._add_bends(single[row], row, cuts[row])
         # Thresholds that noise seldom passes, given how many columns and pairs compete.
-        self._bar_alone = 2 * np.log(max(is_bent.sum(), 2)) + 6
+        self._bar_alone = 2 * np.log(max(int(is_bent.sum()), 2)) + 6
         self._bar_product = 4 * np.log(len(single)) + 7
 
     @staticmethod
@@ -109,7 +109,7 @@ class Search:
     def _shortlist(self, fit: Ridge, grown: Sequence[Term]) -> list[Term]:
         strength = (fit.coef**2 / fit.posterior_variance)[len(self._matrix) :]
         strongest = [grown[at] for at in _largest(strength, _PARENTS)]
-        parts = [*self._main, *(factor for term in strongest for factor in term)]
+        parts = [*self._main, *(*term for term in strongest)]
         whole = [term for term in strongest if len(term) < _MAX_FACTORS]
         parents = list(dict.fromkeys([*((factor,) for factor in parts), *whole]))
         left = np.concatenate([self._matrix[:1], evaluate(parents, self._matrix)], dtype=np.float32)

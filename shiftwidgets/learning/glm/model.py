@@ -51,7 +51,7 @@ class Model:
     logistic: bool
     left_out: FloatArray | None = None
     spreads: tuple[float, ...] = ()
-    without: tuple["Model", ...] = ()
+    without: tuple[Model, ...] = ()
 
     def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         return with_terms(self.basis.standardise(columns, rows, len(rows)), self.terms, self.layers)

@@ -52,7 +52,7 @@ class Shells:
     size = 6
 
     @classmethod
-    def around(cls, matrix: FloatArray, rows: IntArray) -> "Shells":
+    def around(cls, matrix: FloatArray, rows: IntArray) -> Shells:
         distance = _lengths(matrix[rows])
         return cls(rows, float(distance.mean()), float(distance.std()) or 1.0)
 
@@ -80,7 +80,7 @@ class Patches:
     centres: FloatArray
 
     @classmethod
-    def among(cls, matrix: FloatArray, rows: IntArray, count: int, steps: int) -> "Patches":
+    def among(cls, matrix: FloatArray, rows: IntArray, count: int, steps: int) -> Patches:
         """Centres by k-means, each a mean of several rows. The matrix's order must be random."""
         points: FloatArray = matrix[rows, : _ROWS_A_CENTRE * count].T.astype(np.float32)
         axes = (
@@ -94,7 +94,7 @@ class Patches:
             nearest = distances.argmin(axis=1)
             sizes = np.bincount(nearest, minlength=len(centres))
             sums = np.eye(len(centres), dtype=np.float32)[nearest].T @ points
-            kept = sizes >= min(MIN_CELL if step >= steps - 2 else 1, sizes.max())
+            kept = sizes >= min(MIN_CELL if step >= steps - 2 else 1, int(sizes.max()))
             centres = sums[kept] / sizes[kept, None].astype(np.float32)
             if late and not step:
                 # A cluster with no seed is far from every centre.

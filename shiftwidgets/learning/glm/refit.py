@@ -50,7 +50,7 @@ class Prior(NamedTuple):
     tables: Sequence[LevelEffects]
 
     @classmethod
-    def of(cls, fit: Ridge) -> "Prior":
+    def of(cls, fit: Ridge) -> Prior:
         tables = [table.on_rows(np.arange(0)) for table in fit.tables]
         return cls(fit.logistic, fit.dispersion, fit.variance, tables)
 
@@ -61,7 +61,7 @@ class Refit:
     def __init__(self, coef: FloatArray, prior: Prior, rows: AllRows) -> None:
         self.coef, self._rows, self._prior = coef, rows, prior.dispersion / prior.variance
         self._logistic, self._dispersion = prior.logistic, prior.dispersion
-        self.tables = list(map(LevelEffects.on_rows, prior.tables, rows.slots))
+        self.tables = list(map(LevelEffects.on_rows, prior.tables, rows.slots, strict=True))
         self._parts = [
             (fold, slice(start + chunk.start, start + chunk.stop))
             for fold, (start, stop) in enumerate(pairwise(rows.edges))

@@ -80,7 +80,7 @@ class LevelEffects:
         self.variance = _FIRST_VARIANCE
         self.looseness = 1.0
 
-    def on_rows(self, slots: IntArray) -> "LevelEffects":
+    def on_rows(self, slots: IntArray) -> LevelEffects:
         other = copy(self)
         other.slots = slots
         return other

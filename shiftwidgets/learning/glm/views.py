@@ -77,20 +77,18 @@ class Codes:
     def slots(self, columns: Sequence[Column], rows: Rows, matrix: object = None) -> IntArray:
         return slots_of(self.of(columns, rows))
 
-    def listing(self, columns: Sequence[Column], rows: IntArray, least: int = 1) -> "Codes":
+    def listing(self, columns: Sequence[Column], rows: IntArray, least: int = 1) -> Codes:
         """With the codes that at least so many of the rows have."""
         codes, counts = np.unique(self._codes(columns, rows), return_counts=True)
         return replace(self, listed=codes[(counts >= least) & ~np.isnan(codes)])
 
-    def repeated(self, columns: Sequence[Column], rows: IntArray) -> "Codes":
+    def repeated(self, columns: Sequence[Column], rows: IntArray) -> Codes:
         """With the codes that repeat; with none, if another sample would have many new ones."""
         codes, counts = np.unique(self._codes(columns, rows), return_counts=True)
         is_dense = np.count_nonzero(counts == 1) <= _MOST_ALONE * len(rows)
         return replace(self, listed=codes[(counts > 1) & ~np.isnan(codes) & is_dense])
 
-    def without_rare(
-        self, columns: Sequence[Column], rows: IntArray, weights: FloatArray
-    ) -> "Codes":
+    def without_rare(self, columns: Sequence[Column], rows: IntArray, weights: FloatArray) -> Codes:
         """So that no row can be told from the effect of its code, or of the unlisted ones."""
         slots = self.slots(columns, rows)
         kept, mass = ~is_rare(slots, weights, self.size), np.bincount(slots, weights, self.size)

@@ -25,7 +25,7 @@ class Bins:
     marks: tuple[np.ndarray, ...]
 
     @classmethod
-    def cut(cls, columns: Sequence[Column], order: IntArray) -> "Bins":
+    def cut(cls, columns: Sequence[Column], order: IntArray) -> Bins:
         """`order` lists the rows at random."""
         codes = np.empty((len(columns[0].values), len(columns)), dtype=np.uint8)
         marks = []
@@ -36,7 +36,7 @@ class Bins:
             marks.append(found)
         return cls(codes, np.array([column.levels is not None for column in columns]), tuple(marks))
 
-    def beside(self, other: "Bins") -> "Bins":
+    def beside(self, other: Bins) -> Bins:
         return Bins(
             np.hstack([self.codes, other.codes]),
             np.append(self.categorical, other.categorical),
@@ -75,9 +75,9 @@ def cut_points(values: FloatArray, order: IntArray, pieces: int) -> FloatArray:
     room = np.minimum(spread / 30, 3 * np.diff(points, append=np.inf))
     digits = (-np.floor(np.log10(room))).astype(int).tolist()
     # Upward, so that the rows tied at a quantile stay on its lower side.
-    rounded = np.array(list(map(round, points.tolist(), digits)))
+    rounded = np.array(list(map(round, points.tolist(), digits, strict=True)))
     raised = rounded + 0.1 ** np.array(digits) * (rounded < points)
-    return np.unique(list(map(round, raised.tolist(), digits)))
+    return np.unique(list(map(round, raised.tolist(), digits, strict=True)))
 
 
 def _cut_numbers(values: FloatArray, order: IntArray) -> tuple[IntArray, FloatArray]:

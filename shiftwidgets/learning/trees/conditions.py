@@ -36,7 +36,7 @@ class Condition:
             passed |= np.isnan(values)
         return ~passed if self.negated else passed
 
-    def opposite(self) -> "Condition":
+    def opposite(self) -> Condition:
         return replace(self, negated=not self.negated)
 
     def describe(self, columns: Sequence[Column]) -> str:

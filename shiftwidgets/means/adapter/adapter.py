@@ -251,7 +251,7 @@ class Adapter:
             found[labels] = np.clip(
                 part.model.predict(read(part.source.fields)), *part.source.bounds
             )
-        warn_of(note for column in read(first.fields) for note in column.notes)
+        warn_of(*column.notes for column in read(first.fields))
         if not contents.keys:
             return found[()]
         by_outcome: dict[Any, list[Any]] = {}

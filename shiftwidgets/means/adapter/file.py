@@ -25,7 +25,7 @@ def _checksum(body: Any) -> str:
 
 
 def _check_publishable(part: Part) -> None:
-    corrections = [each for fitted in part.model.rounds for each in fitted.corrections]
+    corrections = [*fitted.corrections for fitted in part.model.rounds]
     for role, is_foreign in (
         ("outcome_learner", not isinstance(part.model.initial, Model)),
         ("auditor", any(each.learner is not None for each in corrections)),

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 from narwhals.dependencies import is_dask_dataframe
+lazy import dask
 
 from ...data.labels import read_labels
 from ...data.text import label_key
@@ -23,8 +24,6 @@ def sum_table(table: Any, columns: Sequence[Any], count: Count) -> list[TargetSu
     """Each model's `count`; for Dask, added up in a fixed order on the current scheduler."""
     if not is_dask_dataframe(table):
         return count(table)
-    import dask
-
     wanted = {label_key(name) for name in columns if name is not None}
     # Parquet then reads no other column. With none to keep, the reader names what is missing.
     kept = [name for name in table.columns if label_key(name) in wanted] or list(table.columns)

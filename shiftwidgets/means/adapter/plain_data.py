@@ -51,7 +51,7 @@ _SPREAD_NUMBERS = ("tau", "weights", "shift", "variance")
 class Contents:
     """All that an adapter knows. `is_list` says that its outcomes were given as one."""
 
-    parts: Sequence["Part"]
+    parts: Sequence[Part]
     is_list: bool
     seed: int
 

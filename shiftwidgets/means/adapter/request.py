@@ -60,7 +60,7 @@ class Request:
         if TOTAL in self.statistics:
             extent.size(name)
         summed = list(zip(self.parts, totals, strict=True))
-        notes = [n for part, sums in summed for n in target_notes(sums, part.source, part.support)]
+        notes = [*target_notes(sums, part.source, part.support) for part, sums in summed]
         asked = list(product(summed, self.statistics))
         results = [self._result(part, sums, statistic) for (part, sums), statistic in asked]
         about = [(part.source, statistic) for (part, _), statistic in asked]

@@ -1,7 +1,5 @@
 """Sums over a target's rows that add up across partitions."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -27,7 +27,7 @@ def published_features(
     if not margins and not tables:
         return features, []
     frame = as_frame(source.head(1) if hasattr(source, "head") else source, "source")
-    listed = [name for each in margins for name in each.columns]
+    listed = [*each.columns for each in margins]
     if features is not None:
         known = {column_if_present(frame, name) for name in listed}
         idle = [name for name in find_columns(frame, features, "features") if name not in known]
@@ -70,7 +70,7 @@ def in_bands(source: Any, targets: Mapping[Any, Any]) -> Any:
         own = [x.cells.get(column_if_present(x.cells, column)) for x in targets.values()]
         if name is None or frame[name].dtype.kind not in "iuf" or any(x is None for x in own):
             continue
-        labels = list(dict.fromkeys(label for each in own for label in each.dropna().unique()))
+        labels = list(dict.fromkeys(*each.dropna().unique() for each in own))
         if np.isnan(parse_numbers(list(map(label_key, labels)), column)).any():
             values = frame[name].to_numpy(dtype=float, na_value=np.nan)
             if (bands := band_of_each(values, labels)) is not None:

@@ -32,7 +32,7 @@ def entries_of(margins: Any) -> list[Entry]:
     if isinstance(margins, Mapping):
         return [_entry(name, figures) for name, figures in margins.items()]
     if isinstance(margins, list | tuple):
-        return [entry for part in margins for entry in entries_of(part)]
+        return [*entries_of(part) for part in margins]
     if isinstance(margins, pd.Series) and None not in margins.index.names:
         return [_entry(tuple(margins.index.names), margins)]
     if not hasattr(margins, "columns"):

@@ -1,7 +1,5 @@
 """A population as its published margins."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -115,7 +113,7 @@ class Margins:
 
     @property
     def columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(name for margin in self.margins for name in margin.columns))
+        return list(dict.fromkeys(*margin.columns for margin in self.margins))
 
     def to_dict(self) -> dict[Any, Any]:
         """The shares and means, as `Margins` takes them."""

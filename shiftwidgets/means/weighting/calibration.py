@@ -99,7 +99,7 @@ class Calibrator:
             f"were moved by up to {largest:.2g}."
         )
 
-    def fit(self, rows: IntArray | None = None) -> "Calibration":
+    def fit(self, rows: IntArray | None = None) -> Calibration:
         """The weights of these rows of the source, or of all."""
         where = slice(self.count) if rows is None else rows
         first, base = self._by_cell[0], self._weights[where] / self._weights[where].sum()

@@ -41,7 +41,7 @@ class Constraint:
     def gaps(self) -> BoolArray:
         return np.isnan(self.values) if self.label is None else self.values == GAP
 
-    def take(self, rows: IntArray | slice) -> "Constraint":
+    def take(self, rows: IntArray | slice) -> Constraint:
         return replace(self, values=self.values[rows])
 
     def means(self, weights: FloatArray) -> FloatArray:

@@ -56,7 +56,7 @@ def read_all(
     analysis: Analysis, quantities: Sequence[Quantity], level: float | None = None
 ) -> list[Reading]:
     """One pass over the folds fits them all."""
-    analysis.fit.fit([term for each in quantities for term in analysis.fit.terms(each)])
+    analysis.fit.fit([*analysis.fit.terms(each) for each in quantities])
     return [analysis.read(quantity, level, test=False) for quantity in quantities]
 
 

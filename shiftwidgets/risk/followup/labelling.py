@@ -129,7 +129,7 @@ class Labelling:
     def draw(self, count: object, seed: int) -> tuple[FloatArray, BoolArray]:
         """The chances, and just `count` rows drawn with them, systematically in a random order."""
         chances = self.chances(self._check(count))
-        columns = [c for block in self.analysis.fit.layout.columns for c in block]
+        columns = [*block for block in self.analysis.fit.layout.columns]
         order = np.searchsorted(self.rows, shuffled_order(columns, self.rows, seed))
         # A later round must not repeat the first one's start.
         start = np.random.default_rng([seed, int(self._is_labelled.sum())]).uniform(1e-6, 1 - 1e-6)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...crossfit.quantity import Metric
+from ...data.arrays import FloatArray
 from ...data.errors import InputError, listing
 from ..analysis import Analysis
 
@@ -45,7 +46,7 @@ def gain_split(analysis: Analysis, metric: Metric) -> pd.DataFrame:
     is_own = np.array([block not in fit.shared_rows for block in range(len(parts))])
     exact = min((reading.exact or reading).se, reading.se) ** 2
     table["remaining"] = _adding_up_to(exact, table["remaining"])
-    table.loc[~is_own, "remaining"] += (reading.se**2 - exact) / max((~is_own).sum(), 1)
+    table.loc[~is_own, "remaining"] += (reading.se**2 - exact) / max(int((~is_own).sum()), 1)
     if analysis.baseline is not None:
         total = analysis.baseline.readings[metric, None].se ** 2
         own = table["remaining"].where(is_own, 0.0)
@@ -85,6 +86,7 @@ def plan(
 
     def variance(option: str, count: float) -> float:
         total = 0.0
+        extra: FloatArray | float
         for block, (mass, density, from_sources) in enumerate(blocks):
             if option == "source rows":
                 extra = from_sources * count / max(n_sources, 1)

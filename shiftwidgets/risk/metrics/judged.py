@@ -78,7 +78,7 @@ class Judged:
             raise InputError(f"{self.out_of_range} Rescale it, or give the cut-off as threshold=.")
         return (self.prediction.values >= self.threshold).astype(float)
 
-    def classes(self, is_called: bool) -> dict[int, "Judged"]:
+    def classes(self, is_called: bool) -> dict[int, Judged]:
         """Each class against the rest: by its probability, or by whether it `is_called`."""
         outcome, prediction = self.outcome, self.prediction
         if outcome.kind == "binary":
@@ -96,7 +96,7 @@ class Judged:
         pairs = enumerate(zip(events, made, strict=True))
         return {at: replace(self, outcome=event, prediction=own) for at, (event, own) in pairs}
 
-    def likeliest_class(self) -> "Judged":
+    def likeliest_class(self) -> Judged:
         """The model's highest probability, against whether that class is the right one."""
         y = self.outcome.values
         is_right = np.where(np.isnan(y), np.nan, y == self.likeliest)

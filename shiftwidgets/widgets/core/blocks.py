@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -88,7 +88,7 @@ class Choices:
 class Row:
     """Blocks side by side, where there is room."""
 
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Details:
     """Blocks folded under one line."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,11 @@ class Frames:
 
     label: str
     labels: Sequence[str]
-    frames: Sequence[Sequence["Block"]]
+    frames: Sequence[Sequence[Block]]
     start: int = 0
 
 
-Block: TypeAlias = (
+type Block = (
     Text | Note | Code | Tiles | Table | Figure | WholeChart | Choices | Row | Details | Frames
 )
 
@@ -130,7 +130,7 @@ class Tab:
         return Select(name, label, options, chosen if chosen in values else values[0])
 
 
-Tabs: TypeAlias = dict[str, Callable[[Tab], Sequence[Block]]]
+type Tabs = dict[str, Callable[[Tab], Sequence[Block]]]
 
 
 def encode(blocks: Sequence[Block], specs: dict[str, Any]) -> list[dict[str, Any]]:

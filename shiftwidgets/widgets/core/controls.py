@@ -111,7 +111,7 @@ def same(first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same(first[k], second[k]) for k in first)
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(same, first, second))
+        return len(first) == len(second) and all(map(same, first, second, strict=True))
     if getattr(first, "ndim", 0) or getattr(second, "ndim", 0):
         return first is second
     return first is second or bool(first == second)

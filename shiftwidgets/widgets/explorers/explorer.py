@@ -150,7 +150,7 @@ class Explorer(ExplorerState):
 
     def _set(self, name: str, label: Any) -> None:
         blocks = self._shown.opened.get(self._tab, []) if self._shown else []
-        local = [c for block in blocks if isinstance(block, Choices) for c in block.controls]
+        local = [*block.controls for block in blocks if isinstance(block, Choices)]
         for control in local:
             if control.name == name:
                 self._options[name] = control.decode(label)

@@ -1,10 +1,10 @@
 """Undo and redo."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..core.controls import same
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 
 _MOST_STEPS = 200
 

@@ -303,7 +303,7 @@ class AdaptExplorer(Explorer):
         return snippets.call(estimate_mean, tables, self._arguments(settings))
 
     @classmethod
-    def demo(cls, **arguments: Any) -> "AdaptExplorer":
+    def demo(cls, **arguments: Any) -> AdaptExplorer:
         """The explorer of `%shift adapt`; `arguments` replace its own."""
         source, targets, own = demo_arguments()
         explorer = cls(source, targets, **own | arguments)

@@ -63,7 +63,7 @@ class TableChoices:
         """The outcome, if the settings are enough to read it."""
         try:
             return read_outcome(self.frame[settings["outcome"]], settings["positive"])
-        except (InputError, KeyError):
+        except InputError, KeyError:
             return None
 
     def event_picker(self, settings: Settings, needed: bool) -> list[Select]:
@@ -89,7 +89,7 @@ def group_pickers(
     settings: Settings, columns: Iterable[Hashable], label: str = "Subgroups"
 ) -> list[Control]:
     by = as_list(settings["by"])
-    chosen = list(dict.fromkeys(name for entry in by for name in columns_in(entry)))
+    chosen = list(dict.fromkeys(*columns_in(entry) for entry in by))
     controls: list[Control] = [
         Multi("by", label, columns, chosen, help="Estimate within each value", secondary=True)
     ]

@@ -82,7 +82,7 @@ class RiskExplorer(Explorer):
         super().__init__(settings)
 
     @classmethod
-    def demo(cls) -> "RiskExplorer":
+    def demo(cls) -> RiskExplorer:
         """The explorer of `%shift demo`."""
         data, arguments = datasets.demo()
         explorer = cls(data, **arguments)

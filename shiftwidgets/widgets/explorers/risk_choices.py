@@ -4,6 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+lazy from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+lazy from sklearn.impute import SimpleImputer
+lazy from sklearn.linear_model import LogisticRegression, RidgeCV
+lazy from sklearn.pipeline import make_pipeline
+lazy from sklearn.preprocessing import StandardScaler
+
 from ...crossfit.quantiles import quantile
 from ...risk.shift import PRESETS, TARGET_ONLY
 
@@ -54,12 +60,6 @@ class NewModel:
 
 @cache
 def built(model: NewModel) -> Any:
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-    from sklearn.impute import SimpleImputer
-    from sklearn.linear_model import LogisticRegression, RidgeCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
     if model.is_forest:
         forest = RandomForestClassifier if model.classifies else RandomForestRegressor
         return forest(min_samples_leaf=5)

@@ -54,7 +54,7 @@ def revised(
     if name == "features" and isinstance(shift := settings["shift"], Shift):
         old = study.question.features if study else as_list(settings["features"])
         shift = moved(shift, [column for column in old if column not in value], None)
-        placed = {column for columns in shift.blocks.values() for column in columns}
+        placed = {*columns for columns in shift.blocks.values()}
         home = next(b for b in shift.blocks if shift.blocks[b] != (settings["outcome"],))
         changes["shift"] = moved(shift, [c for c in value if c not in placed], home)
     after = {**settings, **changes}

@@ -13,7 +13,7 @@ from ...runtime.progress import Cancelled
 class Job:
     """A unit of work, which may touch the widget only inside `current()`."""
 
-    def __init__(self, runner: "Runner", work: Callable[["Job"], None]) -> None:
+    def __init__(self, runner: Runner, work: Callable[[Job], None]) -> None:
         self._runner = runner
         self.work, self.settings = work, sklearn_settings()
 

@@ -102,7 +102,7 @@ def _blocks_of(result: Any) -> list[Block]:
     tabs = presenter.tabs(result)
     assumed = [Text(f"{term}: {text}") for term, text in presenter.assumptions(result).items()]
     shown = [name for at, name in enumerate(tabs) if at == 0 or name == "Groups"]
-    content = [block for name in shown for block in build_tab(tabs, name, Tab())]
+    content = [*build_tab(tabs, name, Tab()) for name in shown]
     return [*assumed, *presenter.headline(result), *content]
 
 

@@ -18,7 +18,7 @@ from .contrasts import contrast_blocks
 from .tables import FIGURES, KEYS, figures_table
 from .weights import assumption, folded_notes, sizes, weight_blocks
 
-_EVERY = object()
+_EVERY = sentinel("_EVERY")
 
 
 def tabs(result: MeanResult) -> Tabs:
@@ -175,7 +175,9 @@ def _errors(result: MeanResult, _: Tab) -> list[Block]:
 
     shown = {"Target": errors.target.map(str), **{KEYS[key]: errors[key] for key in result.keys}}
     shown |= {"Group": errors.group, "Observed": errors.observed}
-    shown |= {name: list(map(cell, errors[name], errors.observed)) for name in result.methods}
+    shown |= {
+        name: list(map(cell, errors[name], errors.observed, strict=True)) for name in result.methods
+    }
     caption = "Estimate minus observed mean, and in brackets as a share of the observed mean"
     caution = "The observed mean is itself a sample's, so even a perfect method shows some error."
     return [

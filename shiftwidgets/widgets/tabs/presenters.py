@@ -2,22 +2,23 @@
 
 from ...result import Result
 from ..core.presenter import Presenter
+lazy from . import audit, labels, means, risk, simulation, sites, weights
 
 
 def presenter_of(result: Result) -> Presenter:
     match type(result).__name__:
         case "RiskResult":
-            from .risk import PRESENTER
+            return risk.PRESENTER
         case "SitesResult":
-            from .sites import PRESENTER
+            return sites.PRESENTER
         case "MeanResult":
-            from .means import PRESENTER
+            return means.PRESENTER
         case "WeightsResult":
-            from .weights import PRESENTER
+            return weights.PRESENTER
         case "PredictionSets":
-            from .labels import PRESENTER
+            return labels.PRESENTER
         case "AuditResult":
-            from .audit import PRESENTER
+            return audit.PRESENTER
         case "SimulationResult":
-            from .simulation import PRESENTER
-    return PRESENTER
+            return simulation.PRESENTER
+    raise TypeError(f"A {type(result).__name__} is no result of shiftwidgets.")

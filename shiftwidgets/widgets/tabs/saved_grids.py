@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain, combinations
+from itertools import combinations
 from typing import Any
 
 from ...charts.tried import Tried
@@ -94,7 +94,7 @@ def _other_designs(result: RiskResult, reported: Shift, tried: Tried) -> list[Sh
     visited = [shift for shift in reversed(tried.shifts()) if shift.blocks == reported.blocks]
     visited = [shift for shift in visited if [*shift.blocks] == [*reported.blocks]]
     if len(cells) <= _FEW_CELLS:
-        subsets = chain.from_iterable(combinations(cells, n + 1) for n in range(len(cells)))
+        subsets = (*combinations(cells, n + 1) for n in range(len(cells)))
         near = [switched(reported, subset) for subset in subsets]
     else:
         near = [switched(shift, [cell]) for shift in (reported, *visited) for cell in cells]
