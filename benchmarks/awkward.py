@@ -68,7 +68,7 @@ def _rivals() -> dict[str, Any]:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    ridge = make_pipeline(StandardScaler(), LogisticRegression(C=0.02, max_iter=300))
+    ridge = make_pipeline(StandardScaler(), LogisticRegression(alpha=50, max_iter=300))
     return {"default": None, "ridge": ridge, "LightGBM": LGBMClassifier(verbose=-1, max_bin=31)}
 
 

@@ -111,7 +111,7 @@ def _real(name: str) -> pd.DataFrame:
 _SELECTIONS: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
     "flights, by hour": lambda t: np.where(t.when.dt.hour >= 17, 3.0, 1.0),
     "flights, by hour of the week": lambda t: _by_mean_outcome(
-        t, [t.when.dt.hour, t.when.dt.weekday]
+        t, [t.when.dt.hour, t.when.dt.day_of_week]
     ),
     "flights, by day": lambda t: _by_mean_outcome(t, t.when.dt.date),
     "flights, by numbered airport": lambda t: _by_mean_outcome(t, t.area),
@@ -119,7 +119,7 @@ _SELECTIONS: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
         -0.7 * np.cos(t.when.dt.dayofyear.to_numpy() / 58.1)
         + 0.7 * t.when.dt.hour.between(16, 22).to_numpy()
     ),
-    "births, by weekday": lambda t: np.where(pd.to_datetime(t.date).dt.weekday >= 5, 4.0, 1.0),
+    "births, by weekday": lambda t: np.where(pd.to_datetime(t.date).dt.day_of_week >= 5, 4.0, 1.0),
     "houses, by place": lambda t: _near(t, "Latitude", "Longitude", 8),
     "houses, by lot size": lambda t: np.exp(0.7 * _scores(t.Lot_Area)),
     "storms, by place": lambda t: _near(t, "lat", "long", 6),
@@ -159,7 +159,7 @@ def _simulated(name: str) -> Population:
         )
     if kind == "night shifts":
         when = pd.Timestamp("2021") + pd.to_timedelta(rng.integers(10**6, size=_PEOPLE), unit="min")
-        return _with_event({"when": when}, 1.3 * (when.hour < 6) + 0.7 * (when.weekday == 6))
+        return _with_event({"when": when}, 1.3 * (when.hour < 6) + 0.7 * (when.day_of_week == 6))
     if kind in ("districts", "postcodes"):
         code = rng.integers(int(size), size=_PEOPLE)
         shown = code if kind == "districts" else pd.Series(code).map("{:05d}".format)

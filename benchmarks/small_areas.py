@@ -17,7 +17,7 @@ from timing import show
 
 import shiftwidgets as sw
 
-PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+PENALTIES = (1 / 0.03, 10.0, 1 / 0.3, 1.0, 1 / 3)
 
 
 def population(name: str) -> pd.DataFrame:
@@ -58,8 +58,10 @@ def measure(name: str, rows: int, draws: int) -> dict[str, object]:
         covers = (found.ci_low <= true) & (true <= found.ci_high)
         width = (found.ci_high - found.ci_low).median()
         ours.append((((found.estimate - true) ** 2).mean(), covers.mean(), width))
-        chosen.append(error_of(LogisticRegressionCV(Cs=PENALTIES, scoring="neg_log_loss"), source))
-        fixed.append([error_of(LogisticRegression(C=c), source) for c in PENALTIES])
+        chosen.append(
+            error_of(LogisticRegressionCV(alphas=PENALTIES, scoring="neg_log_loss"), source)
+        )
+        fixed.append([error_of(LogisticRegression(alpha=a), source) for a in PENALTIES])
     squares, coverage, width = np.mean(ours, axis=0)
     errors = np.sqrt([squares, np.mean(chosen), np.mean(fixed, axis=0).min()])
     figures = dict(zip(("error", "ridge", "best ridge"), errors, strict=True))

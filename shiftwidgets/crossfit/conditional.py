@@ -133,9 +133,9 @@ class Conditionals:
         def keep(search: Callable[[], Draft], seen: IntArray) -> Draft:
             """By the rows' values, since equal rows change places from one target to the next."""
             arrays = *by_row, *(column.values for column in columns)
-            return cache.once(
-                (key, fingerprint(*(x[seen] for x in arrays if x is not None))), search
-            )
+            # Adding zero turns the -0.0 that rounding leaves into the 0.0 that it is tied with.
+            held = fingerprint(*(x[seen] + 0 for x in arrays if x is not None))
+            return cache.once((key, held), search)
 
         def fit() -> Fitted:
             y, weights, units = (None if x is None else x[rows] for x in by_row)

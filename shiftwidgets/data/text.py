@@ -100,9 +100,10 @@ def parse_numbers(keys: Sequence[str], column: Hashable) -> FloatArray:
     percent = np.array(["%" in key for key in keys], dtype=bool) & ~np.isnan(point)
     plain = ~percent & ~np.isnan(point) & (point != 0)
     if percent.any() and plain.any() and not np.isnan(point).any():
+        examples = [keys[int(each.argmax())] for each in (percent, plain)]
         raise InputError(
             f'Column "{column}" mixes percentages and plain numbers, such as '
-            f"{listing([keys[int(each.argmax())] for each in (percent, plain)])}. Put them on one scale."
+            f"{listing(examples)}. Put them on one scale."
         )
     return np.where(percent, point / 100, point)
 

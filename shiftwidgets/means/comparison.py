@@ -86,7 +86,7 @@ class Comparison(ABC):
     def within(self, group: TargetGroup, weights: FloatArray) -> FloatArray:
         return weights * self.members(group) if group.at else weights
 
-    def _for_all_outcomes(
+    def _for_all_outcomes[Made](
         self, what: str, group: TargetGroup, weights: FloatArray, make: Callable[[], Made]
     ) -> Made:
         """Made once for the whole target's weights; those of its groups are too many to keep."""

@@ -62,9 +62,9 @@ def test_a_target_past_the_crowded_end_of_a_skewed_feature_is_flagged():
 def test_the_calendar_is_that_of_pandas(zone):
     times = pd.Series(pd.date_range("1975-01-01", periods=3000, freq="127h", tz=zone))
     # The hours about a change of the clocks are the one exception.
-    times = times[times.dt.weekday != 6]
+    times = times[times.dt.day_of_week != 6]
     column = read_column(times)
-    expected = {"hour": times.dt.hour, "weekday": times.dt.weekday, "month": times.dt.month - 1}
+    expected = {"hour": times.dt.hour, "weekday": times.dt.day_of_week, "month": times.dt.month - 1}
     for part, values in expected.items():
         assert np.mean(calendar_part(column.values, part, column.zone) == values) > 0.998
 

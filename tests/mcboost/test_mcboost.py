@@ -187,7 +187,7 @@ def test_the_regressor_learns_a_curve_that_its_start_missed(update):
 def test_pipelines_grid_search_and_pickle():
     table = people(600)
     encode = make_column_transformer((OneHotEncoder(), ["sex", "place"]), remainder="passthrough")
-    pipeline = make_pipeline(encode, sw.MCBoostClassifier(LogisticRegression(C=1e-6)))
+    pipeline = make_pipeline(encode, sw.MCBoostClassifier(LogisticRegression(alpha=1e6)))
     grid = {"mcboostclassifier__max_iter": [0, 5]}
     search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=2).fit(
         table[FEATURES], table.died

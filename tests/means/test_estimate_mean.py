@@ -83,7 +83,7 @@ def test_doubly_robust_matches_doubleml():
         method="doubly_robust",
         folds="fold",
         outcome_learner=LinearRegression(),
-        propensity_learner=LogisticRegression(C=np.inf, tol=1e-12, max_iter=10_000),
+        propensity_learner=LogisticRegression(alpha=0, tol=1e-12, max_iter=10_000),
     ).table()
     assert table.estimate[0] == pytest.approx(0.501462344, abs=1e-6)
     assert table.se[0] == pytest.approx(0.109254, rel=0.04)

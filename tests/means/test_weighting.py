@@ -13,7 +13,7 @@ from shiftwidgets.means.weighting.kernel import kernel_match
 
 from .tables import FEATURES, STUDY, people
 
-EXACT = LogisticRegression(C=np.inf, tol=1e-10, max_iter=1000)
+EXACT = LogisticRegression(alpha=0, tol=1e-10, max_iter=1000)
 
 
 def numbers(table):

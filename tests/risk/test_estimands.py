@@ -140,7 +140,7 @@ def test_coefficients_under_shift_are_the_targets_and_not_the_sources(outcome, l
         1.0 * (rng.random(40_000) < expit(x**2 - 1)),
         x**2 + rng.normal(size=40_000),
     )
-    line = LogisticRegression(C=1e9) if outcome == "sick" else LinearRegression()
+    line = LogisticRegression(alpha=0) if outcome == "sick" else LinearRegression()
     truth = line.fit(data[["x"]][:20_000], data[outcome][:20_000]).coef_.item()
     data.loc[labels:19_999, outcome] = np.nan
     arguments = {"population": "site", "target": "t", "shift": "covariate", "features": ["x"]}
@@ -172,7 +172,7 @@ def test_every_estimand_has_every_grid_group_and_test(shift):
 def test_a_coefficient_with_no_finite_value_is_empty_and_the_others_stand():
     data = STUDY.assign(rare=(STUDY.index < 40) & (STUDY.by_horizon == 0), twice=2 * STUDY.age)
     result = alone(data, loss=sw.regression(["age", "rare", "twice"]))
-    rest = LogisticRegression(C=1e12, tol=1e-10).fit(
+    rest = LogisticRegression(alpha=0, tol=1e-10).fit(
         data[~data.rare][["age"]], data[~data.rare].by_horizon
     )
     assert_allclose(result.table().estimate[:3], [rest.coef_.item(), np.nan, np.nan], atol=1e-5)

@@ -15,7 +15,7 @@ import shiftwidgets as sw
 
 LEARNERS = {
     "outcome_learner": LinearRegression(),
-    "propensity_learner": LogisticRegression(C=1e30, tol=1e-12, max_iter=5000),
+    "propensity_learner": LogisticRegression(alpha=0, tol=1e-12, max_iter=5000),
 }
 
 

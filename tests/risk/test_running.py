@@ -5,6 +5,7 @@ import sys
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
@@ -109,7 +110,7 @@ def test_dask_gives_the_local_results_though_a_worker_is_lost():
             seen.append(event.done)
             if len(seen) in (1, 21):
                 worker = next(iter(cluster.workers.values()))
-                worker.process.process.kill()
+                psutil.Process(worker.pid).kill()
 
         with joblib.parallel_config(backend="dask"):
             risk = fit(clinic(), repeats=4, progress=lose_a_worker)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from uuid import uuid4
 
 import anywidget
@@ -30,10 +30,10 @@ class Runtime(anywidget.AnyWidget):
     """Holds the large bundle, so that a notebook stores it once. It is never displayed."""
 
     _esm = bundle("runtime.js")
-    _shared: ClassVar[Runtime | None] = None
+    _shared: ClassVar[Self | None] = None
 
     @classmethod
-    def shared(cls) -> Runtime:
+    def shared(cls) -> Self:
         comm = cls._shared and cls._shared.comm
         # marimo closes the comm, and not the widget, when the cell that made it runs again.
         if cls._shared is None or comm is None or getattr(comm, "_closed", False):
