@@ -34,6 +34,7 @@ export function BlockHeader({ block, index, blocks }: Props) {
   const refocus = useContext(Refocus);
   const [anchor, setAnchor] = useState<HTMLElement | null>(null);
   const { name } = block;
+  const caption = block.chips.length > MANY_CHIPS ? `${name} (${block.chips.length})` : name;
 
   function act(command: Command, focus = name) {
     setAnchor(null);
@@ -73,18 +74,14 @@ export function BlockHeader({ block, index, blocks }: Props) {
         type="button"
         class="sw-block-name"
         title={live ? `${name}: drag to reorder, or click to edit` : name}
-        aria-label={`Block ${name}`}
+        aria-label={`Block ${caption} ${conditional(index)}`}
         aria-haspopup="dialog"
         disabled={!live}
         data-focus={`block:${name}`}
         onClick={(event) => setAnchor(event.currentTarget)}
         {...(live && draggable({ kind: "block", name }))}
       >
-        <b>
-          {name}
-          {block.chips.length > MANY_CHIPS && ` (${block.chips.length})`}
-        </b>
-        <span>{conditional(index)}</span>
+        <b>{caption}</b> <span>{conditional(index)}</span>
       </button>
       {block.chips.length > 0 ? (
         <Chips chips={block.chips} home={name} blocks={blocks} />
