@@ -30,6 +30,9 @@ export function GridCell({ cell, population, block, column, isTabStop, onFocus }
   const { send } = useContext(Session);
   const editable = cell.state === "shared" || cell.state === "free";
   const meaning = [MEANING[cell.state], cell.why].filter(Boolean).join("; ");
+  // Voice control needs the words on the cell; the title then gives the reason in full.
+  const state = cell.state === "shared" ? "shared" : MEANING[cell.state];
+  const spoken = cell.remark ? `${state}, ${cell.remark}` : meaning;
   const toggle = () => editable && send({ type: "toggle", population, block });
 
   function onKey(event: KeyboardEvent) {
@@ -42,7 +45,7 @@ export function GridCell({ cell, population, block, column, isTabStop, onFocus }
     <div
       class="sw-cell"
       role="gridcell"
-      aria-label={`${population}, ${block}: ${meaning}`}
+      aria-label={`${population}, ${block}: ${spoken}`}
       aria-selected={cell.state === "shared" || cell.state === "target"}
       aria-readonly={!editable}
       title={meaning}
@@ -54,8 +57,7 @@ export function GridCell({ cell, population, block, column, isTabStop, onFocus }
       onClick={toggle}
       onKeyDown={onKey}
     >
-      <span>{FACE[cell.state]}</span>
-      {cell.remark && <small>{cell.remark}</small>}
+      <span>{FACE[cell.state]}</span> {cell.remark && <small>{cell.remark}</small>}
     </div>
   );
 }
