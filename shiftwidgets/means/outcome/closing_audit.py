@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column, take
 from ...data.design import Design
-from ...data.groups import MIN_CELL
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
-from ...learning.glm.basis import level_slots
 from ...learning.glm.flexible import layer_width
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
+from .leverage import capped_weights
 from .tables import (
     Leftover,
     LevelTable,
@@ -37,7 +36,6 @@ _WEAK = 1.0
 _UNEXPLORED = 0.1
 _DOUBT_GRID = np.geomspace(3e-6, 3e-2, 9)
 _ROWS_PER_TERM_FOR_LEVERAGE = 100
-_REWEIGHTINGS, _MOST_LEVERAGE = 4, 0.85 / MIN_CELL
 _FEW_CLUSTERS = 50
 _MOST_JUMP = 3.0
 
@@ -67,21 +65,12 @@ class ClosingAudit:
         return total
 
 
-def _in_rare_level(sample: Sample) -> BoolArray:
-    slots = (
-        1 * np.isnan(column.values) if column.levels is None else level_slots(column, slice(None))
-        for column in sample.columns
-    )
-    return np.logical_or.reduce([np.bincount(each)[each] < MIN_CELL for each in slots])
-
-
 def fit_closing_audit(
     sample: Sample, terms: Terms, prediction: FloatArray
 ) -> tuple[ClosingAudit, FloatArray]:
     """Audit `prediction`, which must not have memorised the sample; also the residuals left.
 
-    A row whose leverage h is over the limit c has its weight multiplied by c (1 - h) / (h (1 - c)),
-    which brings it to c. On a large sample that is checked only if it is publishable.
+    On a large sample, single rows' leverage is checked only if it is publishable.
     """
     columns, weights, count = sample.columns, sample.weights, len(sample.y)
     slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
@@ -90,31 +79,18 @@ def fit_closing_audit(
     # Patches follow the rows, so none of them rests on a stray one.
     risky_terms = terms.width - 0.85 * layer_width(terms.layers)
     parts, is_large = chunks(count, terms.width), count >= _ROWS_PER_TERM_FOR_LEVERAGE * risky_terms
-    for attempts_left in reversed(range(_REWEIGHTINGS)):
-        curvature = weights * slope
-        hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
-        for rows in parts:
-            design = terms.design(columns, rows)
-            hessian += gram(design, curvature[rows])
-            gradient += design @ (weights[rows] * residual[rows])
+    hessian, gradient = _sums(terms, columns, weights * slope, weights * residual)
+    precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
+    if sample.publishable or not is_large:
+        information = hessian + np.diag(noise * precision)
+        weights, leverage = capped_weights(sample, terms, slope, information)
+    if len(capped := np.flatnonzero(weights < sample.weights)):
+        lost = (sample.weights - weights)[capped]
+        less = _sums(terms, take(columns, capped), lost * slope[capped], lost * residual[capped])
+        hessian, gradient = hessian - less[0], gradient - less[1]
         precision, unexplored = _prior(hessian / noise, gradient / noise, terms.fitted_width, unit)
-        bread = inverse(hessian + np.diag(noise * precision))
-        used = float(np.sum(bread * hessian))
-        if is_large and not sample.publishable:
-            break
-        designs = (terms.design(columns, rows) for rows in parts)
-        leverage = curvature * np.concatenate(
-            [np.einsum("ij,ij->j", bread @ d, d) for d in designs]
-        )
-        limit = float(np.clip(3 * np.median(leverage), _MOST_LEVERAGE, 0.9))
-        over = leverage > 1.02 * limit
-        if over.any() and not sample.publishable:
-            # Nothing else speaks for a rare level.
-            over &= ~_in_rare_level(sample)
-        if not over.any() or not attempts_left:
-            break
-        weights = weights.copy()
-        weights[over] *= limit * (1 - leverage[over]) / (leverage[over] * (1 - limit))
+    curvature, bread = weights * slope, inverse(hessian + np.diag(noise * precision))
+    used = float(np.sum(bread * hessian))
     leverage = np.full(count, used / count) if is_large else leverage
     coef = bread @ gradient
     meat: FloatArray = np.zeros_like(hessian)
@@ -171,6 +147,18 @@ def fit_closing_audit(
         checks=checks,
     )
     return audit, residual
+
+
+def _sums(
+    terms: Terms, columns: Sequence[Column], curvature: FloatArray, score: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The Hessian and the gradient."""
+    hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
+    for rows in chunks(len(score), terms.width):
+        design = terms.design(columns, rows)
+        hessian += gram(design, curvature[rows])
+        gradient += design @ score[rows]
+    return hessian, gradient
 
 
 def _prior(
