@@ -92,7 +92,7 @@ def add_structure(
             fit.tables.append(LevelEffects(codes.slots(columns, rows), codes.size, least))
         else:
             layers.append(_layer_for(found.partition, matrix, stands_alone))
-            fit.extend(
+            fit.add_layer(
                 layer_terms(layers[-1:], matrix)[0], shares_prior=not isinstance(layers[-1], Shells)
             )
         fit.solve()

@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
+lazy from scipy import sparse
 
 from ...data.arrays import FloatArray, IntArray
 
@@ -55,6 +56,13 @@ def rough_gram(design: FloatArray, weights: FloatArray) -> FloatArray:
         return gram(design, weights)
     scaled = np.multiply(design, np.sqrt(weights), dtype=np.float32)
     return (scaled @ scaled.T).astype(float)
+
+
+def mostly_zeros(terms: FloatArray) -> sparse.csr_array:
+    """SciPy's own conversion takes five times as long."""
+    at, (count, width) = np.flatnonzero(terms != 0), terms.shape
+    starts = at.searchsorted(np.arange(count + 1) * width)
+    return sparse.csr_array((terms.ravel()[at], at % width, starts), terms.shape, dtype=float)
 
 
 def working(
@@ -117,7 +125,8 @@ class LevelEffects:
 class Ridge:
     """The state of a fit. The design's rows are the intercept, linear terms, then grown terms.
 
-    The `favoured` rows are known beforehand to matter, and share one wide prior.
+    The `favoured` rows are known beforehand to matter, and share one wide prior. The terms of
+    layers come last, and are held apart since they are mostly zeros.
     """
 
     def __init__(
@@ -137,6 +146,7 @@ class Ridge:
         self.dispersion = 1.0
         self._linear = np.delete(np.arange(len(design)), [0, *favoured])
         self._layers: list[slice] = []
+        self._layered: sparse.csr_array | None = None
         self._typical = 0.5 / len(design)
         self.variance = np.full(len(design), self._typical)
         self.variance[0] = _INTERCEPT_VARIANCE
@@ -157,14 +167,27 @@ class Ridge:
     def working(self) -> tuple[FloatArray, FloatArray]:
         return working(self.link, self.y, self.weights, self.logistic)
 
-    def extend(self, rows: FloatArray, shares_prior: bool = False) -> None:
-        """Add terms. Those that share a prior have its variance set by the data."""
+    def extend(self, rows: FloatArray) -> None:
+        """Add grown terms, before any layer."""
+        self.design = np.concatenate([self.design, rows])
+        self._add_coefficients(len(rows), _GROWN_VARIANCE)
+
+    def add_layer(self, rows: FloatArray, shares_prior: bool) -> None:
+        """Terms that share a prior have its variance set by the data."""
         if shares_prior:
             self._layers.append(slice(len(self.coef), len(self.coef) + len(rows)))
-        variance = _FIRST_VARIANCE / 5 if shares_prior else _GROWN_VARIANCE
-        self.design = np.concatenate([self.design, rows])
-        self.coef = np.append(self.coef, np.zeros(len(rows)))
-        self.variance = np.append(self.variance, np.full(len(rows), variance))
+        added = mostly_zeros(rows)
+        self._layered = added if self._layered is None else sparse.vstack([self._layered, added])
+        self._add_coefficients(len(rows), _FIRST_VARIANCE / 5 if shares_prior else _GROWN_VARIANCE)
+
+    def _add_coefficients(self, count: int, variance: float) -> None:
+        self.coef = np.append(self.coef, np.zeros(count))
+        self.variance = np.append(self.variance, np.full(count, variance))
+
+    def _all_terms(self, rows: int) -> FloatArray:
+        if self._layered is None:
+            return self.design[:, :rows]
+        return np.concatenate([self.design[:, :rows], self._layered[:, :rows].toarray()])
 
     def loosen(self, factor: float) -> None:
         """Refit with the linear terms' prior variances multiplied by `factor`.
@@ -174,7 +197,7 @@ class Ridge:
         self.variance[self._linear] *= factor
         for terms in self._layers:
             # The variance that a coefficient of 1 gives to the rows' links.
-            unit = np.sum(self.design[terms, :500] ** 2, axis=0).mean()
+            unit = np.sum(self._all_terms(500)[terms] ** 2, axis=0).mean()
             self.variance[terms] = _loosened(self.variance[terms][0] * unit, factor**2) / unit
         self.variance[1:] = self.variance[1:].clip(max=_LARGEST_VARIANCE)
         for table in self.tables:
@@ -186,6 +209,8 @@ class Ridge:
         for _ in range(_MAX_STEPS):
             score, curvature = self.working()
             hessian, gradient = self._curvature(curvature), self.design @ score
+            if self._layered is not None:
+                gradient = np.append(gradient, self._layered @ score)
             for _ in range(2 if tune and not is_wide else 1):
                 penalty, precision = 1 / self.variance, hessian / self.dispersion
                 precision.flat[:: len(penalty) + 1] += penalty
@@ -213,6 +238,10 @@ class Ridge:
         is_stale = self.logistic and moved > _STALE[len(self.coef) >= _WIDE]
         if is_stale or len(self._hessian) < len(self.coef):
             self._hessian, self._hessian_link = rough_gram(self.design, curvature), self.link
+            if self._layered is not None:
+                weighted = self._layered @ sparse.diags_array(curvature)
+                cross, own = weighted @ self.design.T, (weighted @ self._layered.T).toarray()
+                self._hessian = np.block([[self._hessian, cross.T], [cross, own]])
         return self._hessian
 
     def _tune_penalties(self, coef: FloatArray, posterior: FloatArray, used: FloatArray) -> None:
@@ -229,7 +258,9 @@ class Ridge:
         self.variance[linear] = np.minimum(self._typical * spread, _LARGEST_VARIANCE)
 
     def _move(self, step: FloatArray, penalty: FloatArray) -> None:
-        change = step @ self.design
+        change = step[: len(self.design)] @ self.design
+        if self._layered is not None:
+            change += step[len(self.design) :] @ self._layered
         # A full Newton step can diverge on a rare indicator; a short one cannot.
         if self.logistic and np.abs(change).max() > 1:
             current = self._objective(self.link, self.coef, penalty)
@@ -246,7 +277,7 @@ class Ridge:
     def left_out_link(self, dependence: float) -> FloatArray:
         """Each row's link had it been left out of the fit, to first order."""
         score, curvature = self.working()
-        reduced = self._root @ self.design
+        reduced = self._root @ self._all_terms(len(self.y))
         reach = np.einsum("ij,ij->j", reduced, reduced) / self.dispersion
         for table in self.tables:
             information = np.bincount(table.slots, curvature)[table.slots]
