@@ -40,7 +40,8 @@ class Model:
 
     `left_out` holds leave-one-out predictions for the training rows, if asked for and few, and
     `spreads` the variance of each table's true effects. `without` holds the model for each fold,
-    with the same terms and the other folds' coefficients.
+    with the same terms and the other folds' coefficients. `penalties` are the coefficients' prior
+    precisions, in units of the most that one row can tell.
     """
 
     basis: Basis
@@ -52,6 +53,7 @@ class Model:
     left_out: FloatArray | None = None
     spreads: tuple[float, ...] = ()
     without: tuple[Model, ...] = ()
+    penalties: FloatArray | None = None
 
     def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
         return with_terms(self.basis.standardise(columns, rows, len(rows)), self.terms, self.layers)
@@ -175,6 +177,7 @@ def fit_glm(
         left_out=model.left_out,
         spreads=tuple(table.variance * unit**2 for table in tables),
         without=tuple(scaled(*each) for each in without),
+        penalties=(4 if logistic else prior.dispersion) / prior.variance,
     )
 
 

@@ -1,6 +1,6 @@
 """A penalised GLM whose penalties are set by the marginal likelihood, with no inner folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import expit
 lazy from scipy import sparse
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 
 # Linear coefficients have a Student t prior, so that a few strong ones escape the shrinkage.
 _PRIOR_DF = 2.0
@@ -56,6 +56,14 @@ def rough_gram(design: FloatArray, weights: FloatArray) -> FloatArray:
         return gram(design, weights)
     scaled = np.multiply(design, np.sqrt(weights), dtype=np.float32)
     return (scaled @ scaled.T).astype(float)
+
+
+def squared_lengths(
+    axes: FloatArray, design: Callable[[slice], FloatArray], rows: int
+) -> FloatArray:
+    """Of each row's terms along the `axes`: its leverage, if they are an inverse root."""
+    along = (axes @ design(part) for part in chunks(rows, axes.shape[1]))
+    return np.concatenate([np.einsum("ij,ij->j", part, part) for part in along])
 
 
 def mostly_zeros(terms: FloatArray) -> sparse.csr_array:
@@ -184,10 +192,10 @@ class Ridge:
         self.coef = np.append(self.coef, np.zeros(count))
         self.variance = np.append(self.variance, np.full(count, variance))
 
-    def _all_terms(self, rows: int) -> FloatArray:
+    def _all_terms(self, rows: slice) -> FloatArray:
         if self._layered is None:
-            return self.design[:, :rows]
-        return np.concatenate([self.design[:, :rows], self._layered[:, :rows].toarray()])
+            return self.design[:, rows]
+        return np.concatenate([self.design[:, rows], self._layered[:, rows].toarray()])
 
     def loosen(self, factor: float) -> None:
         """Refit with the linear terms' prior variances multiplied by `factor`.
@@ -197,7 +205,7 @@ class Ridge:
         self.variance[self._linear] *= factor
         for terms in self._layers:
             # The variance that a coefficient of 1 gives to the rows' links.
-            unit = np.sum(self._all_terms(500)[terms] ** 2, axis=0).mean()
+            unit = np.sum(self._all_terms(slice(500))[terms] ** 2, axis=0).mean()
             self.variance[terms] = _loosened(self.variance[terms][0] * unit, factor**2) / unit
         self.variance[1:] = self.variance[1:].clip(max=_LARGEST_VARIANCE)
         for table in self.tables:
@@ -277,8 +285,7 @@ class Ridge:
     def left_out_link(self, dependence: float) -> FloatArray:
         """Each row's link had it been left out of the fit, to first order."""
         score, curvature = self.working()
-        reduced = self._root @ self._all_terms(len(self.y))
-        reach = np.einsum("ij,ij->j", reduced, reduced) / self.dispersion
+        reach = squared_lengths(self._root, self._all_terms, len(self.y)) / self.dispersion
         for table in self.tables:
             information = np.bincount(table.slots, curvature)[table.slots]
             reach += 1 / (information + self.dispersion / table.variance)

@@ -12,8 +12,9 @@ from ...data.arrays import BoolArray, FloatArray, IntArray, chunks
 from ...data.columns import Column
 from ...data.groups import MIN_CELL, is_rare
 from ...learning.glm.basis import level_slots
+from ...learning.glm.flexible import layer_width
 from ...learning.glm.model import Model
-from ...learning.glm.ridge import gram, inverse
+from ...learning.glm.ridge import gram, inverse_root, squared_lengths
 from ...learning.sample import Sample
 
 _PASSES = 6
@@ -75,15 +76,21 @@ def _capped(sample: Sample) -> FloatArray:
 
 
 def _leverage(sample: Sample, model: Model) -> FloatArray:
-    """The weight of each row's own outcome in its least-squares prediction from these terms."""
+    """The weight of each row's own outcome in its least-squares prediction from these terms.
+
+    Only the layers count as shrunk. Each refit draws new patches, and without their penalty
+    would find new rows to leave out for ever.
+    """
+    assert model.penalties is not None
     rows, weights, width = np.arange(len(sample.y)), sample.weights, len(model.coef)
-    parts = chunks(len(rows), width)
-    information = sum(
-        gram(model.design(sample.columns, rows[part]), weights[part]) for part in parts
-    )
-    bread = inverse(information + 1e-3 * np.eye(width))
-    designs = (model.design(sample.columns, rows[part]) for part in parts)
-    return weights * np.concatenate([np.einsum("ij,ij->j", bread @ d, d) for d in designs])
+    is_layer = np.arange(width) >= width - layer_width(model.layers)
+
+    def design(part: slice) -> FloatArray:
+        return model.design(sample.columns, rows[part])
+
+    information = sum(gram(design(part), weights[part]) for part in chunks(len(rows), width))
+    root = inverse_root(information + np.diag(np.where(is_layer, model.penalties, 1e-3)))
+    return weights * squared_lengths(root, design, len(rows))
 
 
 def _blurred(column: Column, weights: FloatArray) -> Column:

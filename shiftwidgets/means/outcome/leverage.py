@@ -4,13 +4,15 @@ A row whose leverage h is over the limit c has its weight multiplied by c (1 - h
 which brings it to c. That can unmask others, so it is repeated.
 """
 
+from functools import partial
+
 import numpy as np
 
-from ...data.arrays import BoolArray, FloatArray, chunks
+from ...data.arrays import BoolArray, FloatArray
 from ...data.columns import take
 from ...data.groups import MIN_CELL
 from ...learning.glm.basis import level_slots
-from ...learning.glm.ridge import inverse_root
+from ...learning.glm.ridge import inverse_root, squared_lengths
 from ...learning.sample import Sample
 from .terms import Terms
 
@@ -22,7 +24,8 @@ def capped_weights(
 ) -> tuple[FloatArray, FloatArray]:
     """The weights, and each row's leverage under them. `information` includes the prior's."""
     weights, root = sample.weights.copy(), inverse_root(information)
-    reach, bread = _squared_lengths(sample, terms, root), root.T @ root
+    design = partial(terms.design, sample.columns)
+    reach, bread = squared_lengths(root, design, len(weights)), root.T @ root
     for _ in range(_REWEIGHTINGS):
         # With an outcome that has no noise, rounding can take a leverage past 1.
         leverage = np.minimum(weights * slope * reach, 1 - 1e-9)
@@ -40,15 +43,9 @@ def capped_weights(
         # Woodbury's identity: the inverse grows in one direction for each of these rows.
         moved = lost.T @ bread
         growth = inverse_root(np.eye(len(over)) - moved @ lost) @ moved
-        reach += _squared_lengths(sample, terms, growth)
+        reach += squared_lengths(growth, design, len(weights))
         bread += growth.T @ growth
     return weights, weights * slope * reach
-
-
-def _squared_lengths(sample: Sample, terms: Terms, axes: FloatArray) -> FloatArray:
-    parts = chunks(len(sample.y), terms.width)
-    along = (axes @ terms.design(sample.columns, rows) for rows in parts)
-    return np.concatenate([np.einsum("ij,ij->j", part, part) for part in along])
 
 
 def _in_rare_level(sample: Sample) -> BoolArray:
