@@ -18,7 +18,7 @@ from ..mcboost.trace import RoundRecord
 from ..mcboost.updates import Update
 from ..runtime.cache import Cache
 from ..runtime.progress import Listener
-from .outcome.closing_audit import fit_closing_audit
+from .outcome.closing_audit import ClosingAudit, fit_closing_audit
 from .outcome.model import OutcomeModel
 from .outcome.terms import Terms, terms_of
 from .source import Source
@@ -62,6 +62,9 @@ class SourceFits:
     def _terms(self) -> Terms:
         return terms_of(self.sample.default_model, self.sample, self.source.rows.grouping)
 
+    def _audit(self, sample: Sample, prediction: FloatArray) -> tuple[ClosingAudit, FloatArray]:
+        return fit_closing_audit(sample, self.sample.default_model, self._terms, prediction)
+
     @cached_property
     def plain(self) -> OutcomeModel:
         return self._uncorrected(self.initial)
@@ -73,7 +76,7 @@ class SourceFits:
         )
 
     def _uncorrected(self, initial: InitialModel) -> OutcomeModel:
-        audit, _ = fit_closing_audit(initial.sample, self._terms, initial.on_sample)
+        audit, _ = self._audit(initial.sample, initial.on_sample)
         update = Update("additive", self.sample.binary)
         return OutcomeModel(initial.model or initial.predict, update, (), audit, corrects=False)
 
@@ -85,7 +88,7 @@ class SourceFits:
             )
             fit = boost(self.sample, initial.for_split, settings, groups, self.seed, listener)
             prediction = fit.prediction if fit.rounds else initial.on_sample
-            audit, residuals = fit_closing_audit(self.sample, self._terms, prediction)
+            audit, residuals = self._audit(self.sample, prediction)
             first = initial.model or initial.predict
             model = OutcomeModel(first, fit.update, fit.rounds, audit, corrects=True)
             tilts = Tilts.of(self.sample.columns, self.sample.order, residuals, self.sample.weights)

@@ -16,6 +16,7 @@ from ...data.design import Design
 from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
 from ...learning.glm.flexible import layer_width
+from ...learning.glm.model import Model
 from ...learning.glm.ridge import gram, inverse
 from ...learning.sample import Sample
 from .leverage import capped_weights
@@ -66,11 +67,12 @@ class ClosingAudit:
 
 
 def fit_closing_audit(
-    sample: Sample, terms: Terms, prediction: FloatArray
+    sample: Sample, model: Model, terms: Terms, prediction: FloatArray
 ) -> tuple[ClosingAudit, FloatArray]:
     """Audit `prediction`, which must not have memorised the sample; also the residuals left.
 
-    On a large sample, single rows' leverage is checked only if it is publishable.
+    The `terms` are those of `model`, which need not have had the sample's weights. On a large
+    sample, single rows' leverage is checked only if it is publishable.
     """
     columns, weights, count = sample.columns, sample.weights, len(sample.y)
     slope, residual = slope_of(prediction, sample.binary), sample.y - prediction
@@ -128,7 +130,7 @@ def fit_closing_audit(
         slots,
         by_level,
         terms.spreads,
-        pooled_levels(sample, noise, unit),
+        pooled_levels(sample, model, noise, unit),
     )
     for at, places, sums, spread, pool in zip(*parts_of_tables, strict=True):
         # A number may be no code at all, so only the data give it a spread.

@@ -8,6 +8,7 @@ from scipy import sparse
 from ...data.arrays import FloatArray, IntArray
 from ...data.groups import is_rare
 from ...learning.glm.basis import Basis
+from ...learning.glm.model import Model
 from ...learning.glm.partitions import Partition
 from ...learning.glm.screen import SCREEN_ROWS, Signal
 from ...learning.glm.views import Codes
@@ -87,9 +88,9 @@ class Leftover:
         return LevelTable(effects, variances, shares, explained, pooling, pooled)
 
 
-def pooled_levels(sample: Sample, noise: float, unit: float) -> list[Pooled]:
-    """For each table of the default learner, from that model's own effects and residuals."""
-    model, weights = sample.default_model, sample.weights
+def pooled_levels(sample: Sample, model: Model, noise: float, unit: float) -> list[Pooled]:
+    """For each of the model's tables, from its own effects and residuals."""
+    weights = sample.weights
     if not model.tables:
         return []
     prediction, found = model.predict(sample.columns, np.arange(len(weights))), []
