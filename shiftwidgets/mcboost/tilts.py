@@ -22,7 +22,7 @@ from ..data.groups import MIN_CELL
 from ..data.table import as_list
 from ..learning.glm.basis import fit_basis
 from ..learning.glm.model import Model
-from ..learning.glm.ridge import gram
+from ..learning.glm.term_values import gram
 from .rounds import LARGEST_LOG_ODDS, odds_of
 
 STRENGTHS = (0.5, 1.0, 2.0)
@@ -110,7 +110,10 @@ class Tilts:
 
     def _toward(self, log_odds: Model) -> str:
         """The features that a tilt moves most, in words."""
-        basis, matrix = log_odds.basis, log_odds.design(self.columns, np.arange(len(self.weights)))
+        basis, matrix = (
+            log_odds.basis,
+            log_odds.design(self.columns, np.arange(len(self.weights))).whole(),
+        )
         shares = odds_of(log_odds.coef @ matrix) * self.weights
         moves = (
             matrix[1:] @ (shares / shares.sum() - self.weights) / matrix[1:].std(axis=1).clip(0.1)

@@ -93,7 +93,7 @@ class Universe:
         columns = [c for c in self.columns if features is None or c.name in features]
         order = shuffled_order(columns, np.arange(len(self)), 0)
         model = fit_glm(columns, order, self.outcome_index[order], logistic=False, rounds=0)
-        design = model.design(columns, np.arange(len(self)))[1:]
+        design = model.design(columns, np.arange(len(self))).whole()[1:]
         if not len(design):
             raise InputError("Every feature is constant, so there is nothing to shift.")
         linear = _standardised(model.coef[1:] @ design)

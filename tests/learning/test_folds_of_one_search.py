@@ -34,7 +34,7 @@ def out_of_fold(columns, y, logistic):
 def test_a_folds_coefficients_are_those_of_least_squares_on_the_others():
     columns, _, y = table(0, 30_000, logistic=False)
     model, rows = out_of_fold(columns, y, False)[1], np.flatnonzero(np.arange(30_000) % 5 != 2)
-    design = model.design(columns, rows).T
+    design = model.design(columns, rows).whole().T
     expected = design @ np.linalg.lstsq(design, y[rows])[0]
     without, whole = (each.predict(columns, rows) for each in (model.without[2], model))
     assert np.std(without - expected) < 0.1 * np.std(whole - expected)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
@@ -171,3 +172,15 @@ def test_a_configured_mcboost_serves_the_function_and_the_adapter(source, target
         sw.estimate_mean(source, target, **STUDY, mcboost=mcboost, auditor="ridge")
     with pytest.raises(sw.InputError, match="mcboost has no effect"):
         sw.estimate_mean(source, target, **STUDY, mcboost=mcboost, method="ipsw")
+
+
+def test_weights_that_change_which_numbers_are_codes_leave_a_hybrid_sound():
+    rng = np.random.default_rng(0)
+    code, x = rng.integers(60, size=12_000), rng.normal(size=12_000)
+    # Beyond their trend, the codes matter only where the target has no rows.
+    y = x + code / 10 + 2 * rng.normal(size=60)[code] * (x < 0) + rng.normal(size=12_000)
+    table = pd.DataFrame({"code": code, "x": x, "y": y})
+    source, target = table[:4000], table[4000:].query("x > 1")
+    row = sw.estimate_mean(source, target[["code", "x"]], outcome="y", method="hybrid").table()
+    truth = np.arange(60).mean() / 10 + stats.truncnorm.mean(1, np.inf)
+    assert source.y.mean() < row.ci_low[0] < truth < row.ci_high[0]

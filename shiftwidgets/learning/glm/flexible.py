@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy import sparse
 
 from ...data.arrays import FloatArray, IntArray
 from ...data.columns import Column
@@ -11,6 +12,7 @@ from .basis import Basis, Term
 from .partitions import Boxes, Layer, Patches, Shells
 from .ridge import LevelEffects, Ridge
 from .screen import SCREEN_ROWS, Lead, Screen, Signal
+from .term_values import Sparse
 from .views import VALUE, Codes
 
 MIN_ROWS_TO_SCREEN = 200
@@ -26,10 +28,9 @@ _FINER_MAP = 1.4
 _LAYER_SCALE = 7.0
 
 
-def layer_terms(layers: Sequence[Layer], matrix: FloatArray) -> list[FloatArray]:
-    return [
-        layer.of(matrix) * (1 if isinstance(layer, Shells) else _LAYER_SCALE) for layer in layers
-    ]
+def layer_terms(layers: Sequence[Layer], matrix: FloatArray) -> Sparse:
+    terms = [each.of(matrix) * (1 if isinstance(each, Shells) else _LAYER_SCALE) for each in layers]
+    return sparse.hstack(terms) if terms[1:] else terms[0]
 
 
 def layer_width(layers: Sequence[Layer]) -> int:
@@ -93,7 +94,7 @@ def add_structure(
         else:
             layers.append(_layer_for(found.partition, matrix, stands_alone))
             fit.add_layer(
-                layer_terms(layers[-1:], matrix)[0], shares_prior=not isinstance(layers[-1], Shells)
+                layer_terms(layers[-1:], matrix), shares_prior=not isinstance(layers[-1], Shells)
             )
         fit.solve()
         if (

@@ -20,6 +20,7 @@ from .growth import Search
 from .partitions import Layer, Patches
 from .refit import AllRows, Prior, Refit
 from .ridge import LevelEffects, Ridge
+from .term_values import Sparse, TermValues
 
 # Terms are chosen on this many rows, or a twelfth of them if more; all rows set the coefficients.
 _SEARCH_ROWS = 20_000
@@ -55,7 +56,7 @@ class Model:
     without: tuple[Model, ...] = ()
     penalties: FloatArray | None = None
 
-    def design(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
+    def design(self, columns: Sequence[Column], rows: IntArray) -> TermValues:
         return with_terms(self.basis.standardise(columns, rows, len(rows)), self.terms, self.layers)
 
     def link(self, columns: Sequence[Column], rows: IntArray) -> FloatArray:
@@ -83,11 +84,10 @@ class Draft(NamedTuple):
 Keep = Callable[[Callable[[], Draft], IntArray], Draft]
 
 
-def with_terms(matrix: FloatArray, terms: Sequence[Term], layers: Sequence[Layer]) -> FloatArray:
+def with_terms(matrix: FloatArray, terms: Sequence[Term], layers: Sequence[Layer]) -> TermValues:
     """The standardised matrix, then a row for each grown term and for each term of the layers."""
-    if not terms and not layers:
-        return matrix
-    return np.concatenate([matrix, evaluate(terms, matrix), *layer_terms(layers, matrix)])
+    dense = np.concatenate([matrix, evaluate(terms, matrix)]) if terms else matrix
+    return TermValues(dense, layer_terms(layers, matrix) if layers else None)
 
 
 def fit_glm(
@@ -242,8 +242,13 @@ def _all_rows(
     order = order[np.argsort(labels[order], kind="stable")]
     rows, (y, weights, offset) = rows[order], (values[order] for values in by_row)
 
-    def design(chunk: slice) -> FloatArray:
-        return model.design(columns, rows[chunk])
+    # Layers are slow to work out and small to keep.
+    kept: dict[int, Sparse | None] = {}
+    plain = replace(model, layers=())
+
+    def design(chunk: slice) -> TermValues:
+        values = (plain if chunk.start in kept else model).design(columns, rows[chunk])
+        return replace(values, layers=kept.setdefault(chunk.start, values.layers))
 
     edges = [0, *np.bincount(labels, minlength=count).cumsum().tolist()]
     return AllRows(design, model.basis.slots(columns, rows), y, weights, offset, edges)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy import sparse
 
-from ...data.arrays import FloatArray, IntArray
+from ...data.arrays import FloatArray, IntArray, chunks
 from ...data.columns import Column
 from ...data.groups import MIN_CELL
+from .term_values import Sparse, one_a_row
 from .views import Codes, Rows
 
 _REACH = 2.0
@@ -37,9 +39,9 @@ class Boxes:
     def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
         return self.pieces ** np.arange(len(self.rows)) @ lattice(matrix[self.rows], self.pieces)
 
-    def of(self, matrix: FloatArray) -> FloatArray:
+    def of(self, matrix: FloatArray) -> Sparse:
         """An indicator of each box."""
-        return 1.0 * (self.slots((), slice(None), matrix) == np.arange(self.size)[:, None])
+        return one_a_row(np.ones(matrix.shape[1]), self.slots((), slice(None), matrix), self.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +58,14 @@ class Shells:
         distance = _lengths(matrix[rows])
         return cls(rows, float(distance.mean()), float(distance.std()) or 1.0)
 
-    def of(self, matrix: FloatArray) -> FloatArray:
-        return ((_lengths(matrix[self.rows]) - self.centre) / self.scale).clip(-4, 4)[None]
+    def _radius(self, matrix: FloatArray) -> FloatArray:
+        return ((_lengths(matrix[self.rows]) - self.centre) / self.scale).clip(-4, 4)
+
+    def of(self, matrix: FloatArray) -> Sparse:
+        return one_a_row(self._radius(matrix), np.zeros(matrix.shape[1], dtype=int), 1)
 
     def slots(self, columns: Sequence[Column], rows: Rows, matrix: FloatArray) -> IntArray:
-        return lattice(self.of(matrix)[0], self.size)
+        return lattice(self._radius(matrix), self.size)
 
 
 def _lengths(points: FloatArray) -> FloatArray:
@@ -110,21 +115,20 @@ class Patches:
         points = matrix[self.rows].T.astype(np.float32)
         return _distances(points, self.centres.astype(np.float32)).argmin(axis=1)
 
-    def of(self, matrix: FloatArray) -> FloatArray:
-        points, centres = matrix[self.rows].astype(np.float32), self.centres.astype(np.float32)
-        distances, outer = (
-            _distances(points.T, centres),
-            min(2 * len(self.rows) + 1, 5, self.size - 1),
-        )
-        distances.partition(outer, axis=1)
-        # A second product is faster than turning the first on its side.
-        shares = 2 * centres @ points
-        shares -= np.einsum("ij,ij->i", centres, centres)[:, None]
-        shares += distances[:, outer]
-        np.maximum(shares, 0, out=shares)
-        shares *= shares
-        shares /= shares.sum(axis=0) + 1e-20
-        return shares
+    def of(self, matrix: FloatArray) -> Sparse:
+        points, centres = matrix[self.rows].T.astype(np.float32), self.centres.astype(np.float32)
+        outer, places, gaps = min(2 * len(self.rows) + 1, 5, self.size - 1), [], []
+        for part in chunks(len(points), 2 * self.size, 256):
+            distances = _distances(points[part], centres)
+            edge = np.partition(distances, outer, axis=1)[:, outer]
+            inside = np.flatnonzero(distances < edge[:, None])
+            gaps.append(edge[inside // self.size] - distances.ravel()[inside])
+            places.append(inside + part.start * self.size)
+        rows, patches = np.divmod(np.concatenate(places), self.size)
+        shares = np.square(np.concatenate(gaps), dtype=float)
+        shares /= np.bincount(rows, shares)[rows] + 1e-20
+        starts = np.append(0, np.bincount(rows, minlength=len(points)).cumsum())
+        return sparse.csr_array((shares, patches, starts), (len(points), self.size))
 
 
 def _distances(points: FloatArray, centres: FloatArray) -> FloatArray:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.arrays import FloatArray, IntArray, chunks
-from .ridge import LevelEffects, Ridge, rough_gram, solved, working
+from .ridge import LevelEffects, Ridge, solved, working
+from .term_values import TermValues
 
 _MOST_PASSES, _SWEEPS = 4, 2
 # A step that moves the links by this mean square leaves a negligible second one.
@@ -33,7 +34,7 @@ class Coefficients(NamedTuple):
 class AllRows:
     """Sorted by fold, which `edges` bound. `design` gives the terms of a slice of them."""
 
-    design: Callable[[slice], FloatArray]
+    design: Callable[[slice], TermValues]
     slots: Sequence[IntArray]
     y: FloatArray
     weights: FloatArray
@@ -106,7 +107,7 @@ class Refit:
             design = rows.design(chunk)
             link = fixed[chunk] + self.coef @ design
             score, curvature = working(link, rows.y[chunk], rows.weights[chunk], self._logistic)
-            self._hessians[fold] += rough_gram(design, curvature)
+            self._hessians[fold] += design.gram(curvature, rough=True)
             self._gradients[fold] += design @ score
             self._score[chunk], self._curvature[chunk] = score, curvature
 

@@ -1,6 +1,6 @@
 """A penalised GLM whose penalties are set by the marginal likelihood, with no inner folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -8,7 +8,8 @@ from scipy.linalg import lapack
 from scipy.special import expit
 lazy from scipy import sparse
 
-from ...data.arrays import FloatArray, IntArray, chunks
+from ...data.arrays import FloatArray, IntArray
+from .term_values import WIDE, Sparse, TermValues, squared_lengths
 
 # Linear coefficients have a Student t prior, so that a few strong ones escape the shrinkage.
 _PRIOR_DF = 2.0
@@ -18,7 +19,6 @@ _FIRST_VARIANCE, _LARGEST_VARIANCE = 0.05, 9.0
 # At this prior variance a level's odds, fitted out of fold, are about unbiased.
 _LOOSEST_LEVELS = 2.5
 _MAX_STEPS = 25
-_WIDE = 100
 # A narrow fit, and a wide one, keeps its curvature until the links have moved by this mean square.
 _STALE = (0.02, 0.08)
 # A step that moves the log likelihood by less than this cannot matter statistically.
@@ -43,34 +43,6 @@ def solved(matrix: FloatArray, values: FloatArray) -> FloatArray:
     """For a positive definite matrix."""
     _, found, failed = lapack.dposv(matrix, values, lower=True)
     return inverse(matrix) @ values if failed else found
-
-
-def gram(design: FloatArray, weights: FloatArray) -> FloatArray:
-    scaled = design * np.sqrt(weights)
-    return scaled @ scaled.T
-
-
-def rough_gram(design: FloatArray, weights: FloatArray) -> FloatArray:
-    """For a Newton step, which corrects its own rounding: a wide one is in single precision."""
-    if len(design) < _WIDE:
-        return gram(design, weights)
-    scaled = np.multiply(design, np.sqrt(weights), dtype=np.float32)
-    return (scaled @ scaled.T).astype(float)
-
-
-def squared_lengths(
-    axes: FloatArray, design: Callable[[slice], FloatArray], rows: int
-) -> FloatArray:
-    """Of each row's terms along the `axes`: its leverage, if they are an inverse root."""
-    along = (axes @ design(part) for part in chunks(rows, axes.shape[1]))
-    return np.concatenate([np.einsum("ij,ij->j", part, part) for part in along])
-
-
-def mostly_zeros(terms: FloatArray) -> sparse.csr_array:
-    """SciPy's own conversion takes five times as long."""
-    at, (count, width) = np.flatnonzero(terms != 0), terms.shape
-    starts = at.searchsorted(np.arange(count + 1) * width)
-    return sparse.csr_array((terms.ravel()[at], at % width, starts), terms.shape, dtype=float)
 
 
 def working(
@@ -133,8 +105,7 @@ class LevelEffects:
 class Ridge:
     """The state of a fit. The design's rows are the intercept, linear terms, then grown terms.
 
-    The `favoured` rows are known beforehand to matter, and share one wide prior. The terms of
-    layers come last, and are held apart since they are mostly zeros.
+    The `favoured` rows are known beforehand to matter, and share one wide prior.
     """
 
     def __init__(
@@ -147,14 +118,13 @@ class Ridge:
         tables: list[LevelEffects],
         favoured: Sequence[int] = (),
     ) -> None:
-        self.design, self.y, self.weights = design, y, weights
+        self.values, self.y, self.weights = TermValues(design), y, weights
         self.logistic, self.tables, self.favoured = logistic, tables, favoured
         self.link = offset
         self.coef = np.zeros(len(design))
         self.dispersion = 1.0
         self._linear = np.delete(np.arange(len(design)), [0, *favoured])
         self._layers: list[slice] = []
-        self._layered: sparse.csr_array | None = None
         self._typical = 0.5 / len(design)
         self.variance = np.full(len(design), self._typical)
         self.variance[0] = _INTERCEPT_VARIANCE
@@ -175,27 +145,27 @@ class Ridge:
     def working(self) -> tuple[FloatArray, FloatArray]:
         return working(self.link, self.y, self.weights, self.logistic)
 
+    @property
+    def design(self) -> FloatArray:
+        """Without the layers."""
+        return self.values.dense
+
     def extend(self, rows: FloatArray) -> None:
-        """Add grown terms, before any layer."""
-        self.design = np.concatenate([self.design, rows])
+        self.values = self.values.followed_by(rows)
         self._add_coefficients(len(rows), _GROWN_VARIANCE)
 
-    def add_layer(self, rows: FloatArray, shares_prior: bool) -> None:
-        """Terms that share a prior have its variance set by the data."""
+    def add_layer(self, layer: Sparse, shares_prior: bool) -> None:
+        """After all other terms. Those that share a prior have its variance set by the data."""
+        count, earlier = layer.shape[1], self.values.layers
         if shares_prior:
-            self._layers.append(slice(len(self.coef), len(self.coef) + len(rows)))
-        added = mostly_zeros(rows)
-        self._layered = added if self._layered is None else sparse.vstack([self._layered, added])
-        self._add_coefficients(len(rows), _FIRST_VARIANCE / 5 if shares_prior else _GROWN_VARIANCE)
+            self._layers.append(slice(len(self.coef), len(self.coef) + count))
+        layers = layer if earlier is None else sparse.hstack([earlier, layer])
+        self.values = TermValues(self.design, layers)
+        self._add_coefficients(count, _FIRST_VARIANCE / 5 if shares_prior else _GROWN_VARIANCE)
 
     def _add_coefficients(self, count: int, variance: float) -> None:
         self.coef = np.append(self.coef, np.zeros(count))
         self.variance = np.append(self.variance, np.full(count, variance))
-
-    def _all_terms(self, rows: slice) -> FloatArray:
-        if self._layered is None:
-            return self.design[:, rows]
-        return np.concatenate([self.design[:, rows], self._layered[:, rows].toarray()])
 
     def loosen(self, factor: float) -> None:
         """Refit with the linear terms' prior variances multiplied by `factor`.
@@ -205,7 +175,7 @@ class Ridge:
         self.variance[self._linear] *= factor
         for terms in self._layers:
             # The variance that a coefficient of 1 gives to the rows' links.
-            unit = np.sum(self._all_terms(slice(500))[terms] ** 2, axis=0).mean()
+            unit = np.sum(self.values.on(slice(500)).whole()[terms] ** 2, axis=0).mean()
             self.variance[terms] = _loosened(self.variance[terms][0] * unit, factor**2) / unit
         self.variance[1:] = self.variance[1:].clip(max=_LARGEST_VARIANCE)
         for table in self.tables:
@@ -213,12 +183,10 @@ class Ridge:
         self.solve(tune=False)
 
     def solve(self, tune: bool = True) -> None:
-        is_wide = len(self.coef) >= _WIDE
+        is_wide = len(self.coef) >= WIDE
         for _ in range(_MAX_STEPS):
             score, curvature = self.working()
-            hessian, gradient = self._curvature(curvature), self.design @ score
-            if self._layered is not None:
-                gradient = np.append(gradient, self._layered @ score)
+            hessian, gradient = self._curvature(curvature), self.values @ score
             for _ in range(2 if tune and not is_wide else 1):
                 penalty, precision = 1 / self.variance, hessian / self.dispersion
                 precision.flat[:: len(penalty) + 1] += penalty
@@ -243,13 +211,9 @@ class Ridge:
 
     def _curvature(self, curvature: FloatArray) -> FloatArray:
         moved = curvature @ (self.link - self._hessian_link) ** 2 / curvature.sum()
-        is_stale = self.logistic and moved > _STALE[len(self.coef) >= _WIDE]
+        is_stale = self.logistic and moved > _STALE[len(self.coef) >= WIDE]
         if is_stale or len(self._hessian) < len(self.coef):
-            self._hessian, self._hessian_link = rough_gram(self.design, curvature), self.link
-            if self._layered is not None:
-                weighted = self._layered @ sparse.diags_array(curvature)
-                cross, own = weighted @ self.design.T, (weighted @ self._layered.T).toarray()
-                self._hessian = np.block([[self._hessian, cross.T], [cross, own]])
+            self._hessian, self._hessian_link = self.values.gram(curvature, rough=True), self.link
         return self._hessian
 
     def _tune_penalties(self, coef: FloatArray, posterior: FloatArray, used: FloatArray) -> None:
@@ -266,9 +230,7 @@ class Ridge:
         self.variance[linear] = np.minimum(self._typical * spread, _LARGEST_VARIANCE)
 
     def _move(self, step: FloatArray, penalty: FloatArray) -> None:
-        change = step[: len(self.design)] @ self.design
-        if self._layered is not None:
-            change += step[len(self.design) :] @ self._layered
+        change = step @ self.values
         # A full Newton step can diverge on a rare indicator; a short one cannot.
         if self.logistic and np.abs(change).max() > 1:
             current = self._objective(self.link, self.coef, penalty)
@@ -285,7 +247,7 @@ class Ridge:
     def left_out_link(self, dependence: float) -> FloatArray:
         """Each row's link had it been left out of the fit, to first order."""
         score, curvature = self.working()
-        reach = squared_lengths(self._root, self._all_terms, len(self.y)) / self.dispersion
+        reach = squared_lengths(self._root, self.values.on, len(self.y)) / self.dispersion
         for table in self.tables:
             information = np.bincount(table.slots, curvature)[table.slots]
             reach += 1 / (information + self.dispersion / table.variance)

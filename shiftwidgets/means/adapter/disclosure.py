@@ -14,7 +14,8 @@ from ...data.groups import MIN_CELL, is_rare
 from ...learning.glm.basis import level_slots
 from ...learning.glm.flexible import layer_width
 from ...learning.glm.model import Model
-from ...learning.glm.ridge import gram, inverse_root, squared_lengths
+from ...learning.glm.ridge import inverse_root
+from ...learning.glm.term_values import TermValues, squared_lengths
 from ...learning.sample import Sample
 
 _PASSES = 6
@@ -85,10 +86,10 @@ def _leverage(sample: Sample, model: Model) -> FloatArray:
     rows, weights, width = np.arange(len(sample.y)), sample.weights, len(model.coef)
     is_layer = np.arange(width) >= width - layer_width(model.layers)
 
-    def design(part: slice) -> FloatArray:
+    def design(part: slice) -> TermValues:
         return model.design(sample.columns, rows[part])
 
-    information = sum(gram(design(part), weights[part]) for part in chunks(len(rows), width))
+    information = sum(design(part).gram(weights[part]) for part in chunks(len(rows), width))
     root = inverse_root(information + np.diag(np.where(is_layer, model.penalties, 1e-3)))
     return weights * squared_lengths(root, design, len(rows))
 

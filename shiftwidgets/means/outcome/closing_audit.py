@@ -17,14 +17,14 @@ from ...inference.estimate import Estimate
 from ...inference.variance import Sampling
 from ...learning.glm.flexible import layer_width
 from ...learning.glm.model import Model
-from ...learning.glm.ridge import gram, inverse
+from ...learning.glm.ridge import inverse
+from ...learning.glm.term_values import TermValues, gram
 from ...learning.sample import Sample
 from .leverage import capped_weights
 from .tables import (
     Leftover,
     LevelTable,
     ResidualCheck,
-    level_sums,
     pooled_levels,
     residual_checks,
     slope_of,
@@ -58,7 +58,7 @@ class ClosingAudit:
     terms_used: float = 0.0
     checks: tuple[ResidualCheck, ...] = ()
 
-    def correction(self, columns: Sequence[Column], rows: slice, design: FloatArray) -> FloatArray:
+    def correction(self, columns: Sequence[Column], rows: slice, design: TermValues) -> FloatArray:
         """On the scale of the link; multiply by the slope."""
         total = self.coef @ design
         for table, slots in zip(self.tables, self.terms.basis.slots(columns, rows), strict=True):
@@ -104,15 +104,15 @@ def fit_closing_audit(
     for rows in parts:
         design = terms.design(columns, rows)
         for sums, places in zip(by_level, slots, strict=True):
-            sums += level_sums(places[rows], len(sums), curvature[rows], design)
+            sums += design.by_level(places[rows], len(sums), curvature[rows])
         residual[rows] -= slope[rows] * (coef @ design)
         adjusted = residual[rows] / np.sqrt(1 - np.minimum(leverage[rows], 0.9))
         if totals is not None:
-            np.add.at(totals, _units(sample)[rows], (design * (weights[rows] * adjusted)).T)
+            np.add.at(totals, _units(sample)[rows], (design.whole() * (weights[rows] * adjusted)).T)
         else:
             # A handful of rows may hold no event; the model's variance then speaks for them.
             squares = (adjusted**2 + slope[rows]) / 2 if sample.binary else adjusted**2
-            meat += gram(design, weights[rows] ** 2 * squares)
+            meat += design.gram(weights[rows] ** 2 * squares)
     df = max(weights.sum() - used, 1.0)
     if totals is not None:
         spent = 0.0
@@ -158,7 +158,7 @@ def _sums(
     hessian, gradient = np.zeros((terms.width, terms.width)), np.zeros(terms.width)
     for rows in chunks(len(score), terms.width):
         design = terms.design(columns, rows)
-        hessian += gram(design, curvature[rows])
+        hessian += design.gram(curvature[rows])
         gradient += design @ score[rows]
     return hessian, gradient
 
@@ -214,7 +214,7 @@ def _jackknifed(
         rows = np.flatnonzero(sample.clusters == cluster)
         columns, weights = take(sample.columns, rows), curvature[rows]
         parts = chunks(len(rows), terms.width)
-        own: Any = sum(gram(terms.design(columns, part), weights[part]) for part in parts)
+        own: Any = sum(terms.design(columns, part).gram(weights[part]) for part in parts)
         left_out[cluster] = np.linalg.solve(np.eye(terms.width) - own @ bread, total)
         spent += own[0] @ bread @ own[0] / (own[0, 0] or 1)
     return left_out * (count - 1) / count, max(spent, 0.0)

@@ -12,7 +12,8 @@ from ...data.arrays import BoolArray, FloatArray
 from ...data.columns import take
 from ...data.groups import MIN_CELL
 from ...learning.glm.basis import level_slots
-from ...learning.glm.ridge import inverse_root, squared_lengths
+from ...learning.glm.ridge import inverse_root
+from ...learning.glm.term_values import squared_lengths
 from ...learning.sample import Sample
 from .terms import Terms
 
@@ -37,7 +38,7 @@ def capped_weights(
         if not len(over := np.flatnonzero(is_over)):
             break
         kept = weights[over] * limit * (1 - leverage[over]) / (leverage[over] * (1 - limit))
-        lost = terms.design(take(sample.columns, over), slice(0, len(over)))
+        lost = terms.design(take(sample.columns, over), slice(0, len(over))).whole()
         lost *= np.sqrt((weights[over] - kept) * slope[over])
         weights[over] = kept
         # Woodbury's identity: the inverse grows in one direction for each of these rows.

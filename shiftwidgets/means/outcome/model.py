@@ -75,11 +75,11 @@ class OutcomeModel:
             own += sloped**2 @ table.variances[slots]
             by_cell.append(_by_cell(sloped, slots, len(table.shares)))
         for check in audit.checks:
-            slots = check.partition.slots(columns, rows, design)
+            slots = check.partition.slots(columns, rows, design.dense)
             by_cell.append(_by_cell(weights, slots, len(check.shares)))
         if self.corrects:
             values += correction
-        return np.column_stack([weights @ correction, own, sloped @ design.T, *by_cell])
+        return np.column_stack([weights @ correction, own, (design @ sloped.T).T, *by_cell])
 
     def source_error(self, totals: FloatArray, target: MeanSums, unsampled: float) -> SourceError:
         """`unsampled` is the share of the target's population that its rows leave out."""

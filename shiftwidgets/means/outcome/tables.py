@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from ...data.arrays import FloatArray, IntArray
 from ...data.groups import is_rare
@@ -110,12 +109,6 @@ def pooled_levels(sample: Sample, model: Model, noise: float, unit: float) -> li
 def slope_of(prediction: FloatArray, binary: bool) -> FloatArray:
     """How far a prediction moves for one unit of correction. A floor lets 0 and 1 move too."""
     return np.maximum(prediction * (1 - prediction), 1e-3) if binary else np.ones(len(prediction))
-
-
-def level_sums(slots: IntArray, size: int, weights: FloatArray, design: FloatArray) -> FloatArray:
-    return (
-        sparse.csc_array((weights, slots, np.arange(len(slots) + 1)), (size, len(slots))) @ design.T
-    )
 
 
 @dataclass(frozen=True, eq=False)

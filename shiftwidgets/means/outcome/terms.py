@@ -13,6 +13,7 @@ from ...learning.glm.basis import ABOVE, Basis, Term, bend
 from ...learning.glm.flexible import layer_width
 from ...learning.glm.model import Model, with_terms
 from ...learning.glm.partitions import Layer
+from ...learning.glm.term_values import TermValues
 from ...learning.sample import Sample
 
 _LEADING = 12
@@ -49,14 +50,14 @@ class Terms:
     def width(self) -> int:
         return self.fitted_width + len(_KNOTS) * len(self.bent) + len(self.pairs)
 
-    def design(self, columns: Sequence[Column], rows: slice) -> FloatArray:
+    def design(self, columns: Sequence[Column], rows: slice) -> TermValues:
         count = rows.stop - rows.start
         linear = self.basis.standardise(columns, rows, count)
         hinges = bend(linear[self.bent], ABOVE, _KNOTS).reshape(-1, count)
         products = linear[self.pairs[:, 0]]
         products *= linear[self.pairs[:, 1]]
         learned = with_terms(linear, self.grown, self.layers)
-        return np.concatenate([learned, np.maximum(self.tails @ learned, 0), hinges, products])
+        return learned.followed_by(np.maximum(self.tails @ learned, 0), hinges, products)
 
 
 def terms_of(model: Model, sample: Sample, by: Sequence[int]) -> Terms:

@@ -9,7 +9,7 @@ from scipy import sparse
 from ...data.arrays import FloatArray, chunks
 from ...data.columns import Column
 from ...learning.glm.basis import Basis, fit_basis, level_slots
-from ...learning.glm.ridge import gram
+from ...learning.glm.term_values import gram
 
 MAX_LEVELS = 100
 _VALUES_KEPT = 2**22
