@@ -83,20 +83,10 @@ class Tilts:
         weighted = self.weights * (residuals - self.weights @ residuals)
         bends = np.linalg.eigh(features * weighted @ features.T)[1].T
         starts = _unit(np.vstack([features @ weighted, bends[:1], bends[-1:]]))
-        slopes = strength * np.vstack([starts, -starts, starts, -starts])
-        signs = np.repeat([1.0, -1.0], len(slopes) // 2)[:, None]
-        best = np.zeros(len(features)), float(self.weights @ residuals)
-        for step in range(_STEPS):
-            links = slopes @ features
-            shares = odds_of(links) * self.weights
-            shares /= shares.sum(axis=1, keepdims=True)
-            means = shares @ residuals
-            if abs(means[at := int(np.abs(means).argmax())]) > abs(best[1]):
-                best = slopes[at], float(means[at])
-            pulls = shares * (residuals - means[:, None]) * (links < LARGEST_LOG_ODDS)
-            slopes = slopes + strength * 0.85**step * signs * _unit(pulls @ features.T)
-            slopes /= np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True) / strength, 1)
-        return WorstTilt(Model(line.basis, (), (), to_line @ best[0], line.tables, False), best[1])
+        best = _climbed(np.vstack([starts, -starts]), strength, features, self.weights, residuals)
+        residual = np.average(residuals, weights=odds_of(best @ features) * self.weights)
+        log_odds = Model(line.basis, (), (), to_line @ best, line.tables, False)
+        return WorstTilt(log_odds, float(residual))
 
     def table(self, strength: Any) -> pd.DataFrame:
         """The worst bias at each strength, and the worst with the residuals' signs drawn anew."""
@@ -131,6 +121,33 @@ class Tilts:
             if abs(moves[row]) > np.abs(moves).max() / 2 and len(words) < _NAMED:
                 words.setdefault(owner, text)
         return ", ".join(words.values()) or "no shift"
+
+
+def _climbed(
+    starts: FloatArray,
+    strength: float,
+    features: FloatArray,
+    weights: FloatArray,
+    residuals: FloatArray,
+) -> FloatArray:
+    """The slopes with the largest mean residual, going up and down from each start."""
+    slopes, signs = strength * np.vstack([starts, starts]), np.repeat([1, -1], len(starts))[:, None]
+    features, weights, residuals = (
+        each.astype(np.float32)
+        for each in (features, weights, residuals / (np.abs(residuals).max() or 1))
+    )
+    best, largest = np.zeros(len(features)), abs(weights @ residuals)
+    for step in range(_STEPS):
+        links = slopes.astype(np.float32) @ features
+        shares = odds_of(links) * weights
+        means = shares @ residuals / shares.sum(axis=1)
+        if abs(means[at := int(np.abs(means).argmax())]) > largest:
+            best, largest = slopes[at], abs(means[at])
+        shares *= residuals - means[:, None]
+        shares[links >= LARGEST_LOG_ODDS] = 0
+        slopes = slopes + strength * 0.85**step * signs * _unit((shares @ features.T).astype(float))
+        slopes /= np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True) / strength, 1)
+    return best
 
 
 def _unit(vectors: FloatArray) -> FloatArray:

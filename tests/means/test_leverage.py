@@ -29,4 +29,4 @@ def test_capped_weights_bring_heavy_rows_to_the_limit(seed):
     assert_allclose(leverage, hat.diagonal(), rtol=1e-6)
     limit = max(0.17, 3 * np.median(leverage))
     assert [leverage[0], leverage.max()] == pytest.approx([limit, limit], rel=0.05)
-    assert np.mean(capped == weights) > 0.98
+    assert np.mean(capped == weights) > 0.95

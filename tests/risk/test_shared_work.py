@@ -61,7 +61,7 @@ def everything(data, **arguments):
     grids = [result.grid().shift.toggle(name, "outcome") for name in ("s1", "s2")]
     tables = result.under_each(grids, lambda other: other.table())
     targets = fit(data, target=["s1", "s2", "s3"], **arguments).table()
-    return [targets, result.backtest(sources=["s1", "s2", "s3"]), *tables]
+    return [targets, result.backtest(sources=["s1", "s2", "s3"]), result.cell_tests(), *tables]
 
 
 def test_processes_and_dask_give_the_local_targets_backtests_and_grids(sites):

@@ -19,6 +19,7 @@ _FIRST_VARIANCE, _LARGEST_VARIANCE = 0.05, 9.0
 # At this prior variance a level's odds, fitted out of fold, are about unbiased.
 _LOOSEST_LEVELS = 2.5
 _MAX_STEPS = 25
+_VERY_WIDE = 700
 # A narrow fit, and a wide one, keeps its curvature until the links have moved by this mean square.
 _STALE = (0.02, 0.08)
 # A step that moves the log likelihood by less than this cannot matter statistically.
@@ -32,6 +33,15 @@ def inverse_root(matrix: FloatArray) -> FloatArray:
         sizes, axes = np.linalg.eigh(matrix)
         return (axes / np.sqrt(np.where(sizes > 1e-15 * sizes[-1], sizes, np.inf))).T
     return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+def _rough_root(matrix: FloatArray) -> FloatArray:
+    """A very wide Hessian was summed in single precision, and may be factored so too."""
+    if len(matrix) >= _VERY_WIDE:
+        factor, failed = lapack.spotrf(matrix.T, lower=True)
+        if not failed:
+            return lapack.strtri(factor, lower=True, overwrite_c=True)[0].astype(float)
+    return inverse_root(matrix)
 
 
 def inverse(matrix: FloatArray) -> FloatArray:
@@ -190,7 +200,7 @@ class Ridge:
             for _ in range(2 if tune and not is_wide else 1):
                 penalty, precision = 1 / self.variance, hessian / self.dispersion
                 precision.flat[:: len(penalty) + 1] += penalty
-                self._root = inverse_root(precision)
+                self._root = _rough_root(precision)
                 step = self._root @ (gradient / self.dispersion - penalty * self.coef) @ self._root
                 posterior = self.posterior_variance
                 used = (1 - posterior * penalty).clip(1e-12)

@@ -1,6 +1,8 @@
 """Which cell of a grid is in doubt, and how much a violation would matter."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from ...crossfit.quantity import Metric
 from ...data.arrays import FloatArray
 from ...data.errors import InputError, ShiftError
 from ...inference.multiplicity import holm
+from ...runtime.parallel import stream
 from ...runtime.progress import Listener, Progress
 from ..analysis import Analysis
 from ..grid import Grid
@@ -27,26 +30,35 @@ def cell_tests(
         for block in grid.blocks
         if not block.is_empty and grid.cells[population][block.name].state != "unobserved"
     ]
-    rows = []
-    for done, (population, block) in enumerate(cells):
+    rows, test = [], partial(_test_cell, study, alone, grid, metric)
+    progress(Progress("cells", 0, len(cells)))
+    tested = stream(test, cells, study.fitting.n_jobs, study.pool, worthwhile=False)
+    for done, row in enumerate(tested, 1):
         progress(Progress("cells", done, len(cells)))
-        single = Grid(study.question, grid.shift.replace(shared={block: [population]}, name="cell"))
-        try:
-            base, analysis = study.analyse([alone, single])
-        except ShiftError:
-            # This source has missing outcomes that the order of the blocks cannot adjust for.
-            continue
-        reading = analysis.readings[metric, None]
-        if (test := reading.test) is not None:
-            shared = grid.cells[population][block].state == "shared"
-            evidence = test.bias.value, test.bias.se, test.z, test.p_value
-            gain = reading.gain_over(base.readings[metric, None])
-            rows.append((population, block, shared, reading.estimate, *evidence, gain))
-    progress(Progress("cells", len(cells), len(cells)))
+        rows += [row] if row else []
     table = pd.DataFrame(rows, columns=_COLUMNS)
     table["p_adjusted"] = holm(table["p_value"].to_numpy(dtype=float))
     table["flagged"] = table["p_adjusted"] < 1 - study.level
     return table
+
+
+def _test_cell(
+    study: Study, alone: Grid, grid: Grid, metric: Metric, cell: tuple[str, str]
+) -> tuple[Any, ...] | None:
+    population, block = cell
+    single = Grid(study.question, grid.shift.replace(shared={block: [population]}, name="cell"))
+    try:
+        base, analysis = study.analyse([alone, single])
+    except ShiftError:
+        # This source has missing outcomes that the order of the blocks cannot adjust for.
+        return None
+    reading = analysis.readings[metric, None]
+    if (test := reading.test) is None:
+        return None
+    shared = grid.cells[population][block].state == "shared"
+    evidence = test.bias.value, test.bias.se, test.z, test.p_value
+    gain = reading.gain_over(base.readings[metric, None])
+    return population, block, shared, reading.estimate, *evidence, gain
 
 
 def sensitivity(
