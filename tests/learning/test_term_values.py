@@ -30,6 +30,7 @@ def test_every_product_is_that_of_the_whole_matrix(layered, later):
         (values @ by_row, whole @ by_row),
         (values @ weights, whole @ weights),
         (values.gram(weights), whole * weights @ whole.T),
+        (values.gram(weights, known=first * weights @ first.T), whole * weights @ whole.T),
         (values.by_level(slots, 8, weights), np.eye(8)[slots].T * weights @ whole.T),
         (squared_lengths(axes, values.on, 50), ((axes @ whole) ** 2).sum(axis=0)),
     ]:

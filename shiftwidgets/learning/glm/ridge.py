@@ -222,7 +222,11 @@ class Ridge:
     def _curvature(self, curvature: FloatArray) -> FloatArray:
         moved = curvature @ (self.link - self._hessian_link) ** 2 / curvature.sum()
         is_stale = self.logistic and moved > _STALE[len(self.coef) >= WIDE]
-        if is_stale or len(self._hessian) < len(self.coef):
+        is_short = len(self._hessian) < len(self.coef)
+        if is_short and not is_stale and len(self._hessian) >= WIDE:
+            before = working(self._hessian_link, self.y, self.weights, self.logistic)[1]
+            self._hessian = self.values.gram(before, known=self._hessian)
+        elif is_short or is_stale:
             self._hessian, self._hessian_link = self.values.gram(curvature, rough=True), self.link
         return self._hessian
 

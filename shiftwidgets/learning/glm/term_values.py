@@ -71,8 +71,16 @@ class TermValues:
         dense = np.concatenate([self.dense, *terms])
         return replace(self, dense=dense, n_later=self.n_later + len(dense) - len(self.dense))
 
-    def gram(self, weights: FloatArray, rough: bool = False) -> FloatArray:
-        found = gram(self.dense, weights, rough)
+    def gram(
+        self, weights: FloatArray, rough: bool = False, known: FloatArray | None = None
+    ) -> FloatArray:
+        """`known` is that of the leading terms, before others were added."""
+        if known is None:
+            found = gram(self.dense, weights, rough)
+        else:
+            old = min(len(known), len(self.dense))
+            added = self.dense[old:] * weights @ self.dense.T
+            found = np.block([[known[:old, :old], added[:, :old].T], [added]])
         if self.layers is None:
             return found
         weighted = self.layers.copy()
