@@ -156,9 +156,10 @@ class Conditionals:
                 keep=keep if is_shared else None,
             )
 
-        return rows, cache.once(
-            fingerprint(key, rows, self._folds[:stop] if is_shared else None), fit
-        )
+        # To measure a small fit would add a tenth to its time.
+        size = 8 * len(rows) * len(columns) if _is_default(response) and len(rows) < 1000 else None
+        split = self._folds[:stop] if is_shared else None
+        return rows, cache.once(fingerprint(key, rows, split), fit, size)
 
 
 def _is_default(response: Response) -> bool:
