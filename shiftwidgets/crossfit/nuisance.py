@@ -47,10 +47,12 @@ class _Fold:
         self._learn_from = [own if self.fitting.direct else rows for rows in layout.members]
         for block, rows in enumerate(self._learn_from):
             self._learn.training(rows, block)
-        # With three blocks or more, the next regression learns from this one's fitted values.
-        scope = np.flatnonzero(active) if len(layout.members) > 2 else self.test
-        members = [rows[scope] for rows in layout.members]
-        self._rows = [scope[rows | members[block - 1]] for block, rows in enumerate(members)]
+        # Each regression but the last made is the next one's response, so it is needed on all rows.
+        scopes = [self.test] * 2 + [np.flatnonzero(active) for _ in layout.members[2:]]
+        self._rows = [
+            scope[rows[scope] | layout.members[block - 1][scope]]
+            for block, (rows, scope) in enumerate(zip(layout.members, scopes, strict=False))
+        ]
         self._is_unshared = [not (rows ^ layout.in_target).any() for rows in layout.members]
 
     def weight(self, block: int) -> FloatArray:
