@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -111,3 +112,14 @@ def test_loading_the_extension_imports_nothing_heavy():
         "print({'numpy', 'pandas', 'sklearn', 'altair', 'anywidget'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_cell_of_edits_redraws_the_static_copy_once_with_the_last(shell, monkeypatch):
+    monkeypatch.setattr("shiftwidgets.widgets.explorers.explorer._STATIC_DELAY_SECONDS", 600)
+    explorer = run(shell, "risk patients --population site --target urban --outcome hiv")
+    with capture_output() as captured:
+        shell.run_cell("for name in ['label', 'feature_concept', 'covariate']: w.shift = name")
+        shell.run_cell("pass")
+    words, _ = captured.outputs
+    assert words.data["text/plain"] == repr(explorer.result)
+    assert explorer.shift.name == "covariate"

@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from IPython import get_ipython
+
 from ...charts.pictures import picture
 from ...data.errors import InputError
 from ..core.blocks import Block, Choices, Tab, Text
@@ -207,8 +209,14 @@ class Explorer(ExplorerState):
         finally:
             with self._runner.lock:
                 self._set_status(blocking=False)
-            if self._cancel_static():
-                self._publish_static(update=True)
+            if self._static_timer and (shell := get_ipython()):
+                shell.events.register("post_execute", self._after_cell)
+
+    def _after_cell(self) -> None:
+        """Redraw the static copy once for all of a cell's edits, before the notebook is saved."""
+        get_ipython().events.unregister("post_execute", self._after_cell)
+        if self._cancel_static():
+            self._publish_static(update=True)
 
     def _ipython_display_(self) -> None:
         if self.comm is None:
