@@ -78,6 +78,6 @@ def score_candidates(frame: pd.DataFrame) -> list[Hashable]:
 
 
 def _distinct(series: pd.Series) -> int:
-    some = series.iloc[:: max(len(series) // 20_000, 1)]
+    some = series.iloc[:: max(len(series) // 20_000, 1)].dropna()
     # Other cells may be lists, which have no hash.
-    return int((some if types.is_numeric_dtype(some) else some.dropna().astype(str)).nunique())
+    return len(set((some if types.is_numeric_dtype(some) else some.astype(str)).tolist()))
