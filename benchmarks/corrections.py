@@ -57,7 +57,7 @@ def risk(cell: str, draws: int) -> dict[str, float]:
 
 def _coverage(limits: Any, truth: float) -> dict[str, float]:
     low, high = np.reshape(limits, (-1, 2)).T
-    return {"coverage": np.mean((low <= truth) & (truth <= high)), "width": np.mean(high - low)}
+    return {"coverage": np.mean((low <= truth) & (truth <= high)), "width": np.nanmean(high - low)}
 
 
 def mean(method: str, at: int, draws: int) -> dict[str, float]:

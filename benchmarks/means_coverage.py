@@ -18,6 +18,7 @@ from joblib import Parallel, delayed
 from means_data import FOR_NUMBERS
 from scipy import special
 
+from shiftwidgets.data.errors import NotApplicable
 from shiftwidgets.datasets import health_insurance
 from shiftwidgets.means.study import MeanStudy
 
@@ -136,9 +137,13 @@ def intervals(cell: Cell, methods: Sequence[str], seed: int) -> np.ndarray:
         cluster="unit" if "cluster" in cell.design else None,
         n_jobs=1,
     )
-    return (
-        study.estimate(target, methods).table()[["ci_low", "ci_high"]].to_numpy()[-len(methods) :]
-    )
+    try:
+        table = study.estimate(target, methods).table()
+    except NotApplicable:
+        if len(methods) == 1:
+            return np.full((1, 2), np.nan)
+        return np.concatenate([intervals(cell, [method], seed) for method in methods])
+    return table[["ci_low", "ci_high"]].to_numpy()[-len(methods) :]
 
 
 def main() -> None:
@@ -159,8 +164,9 @@ def main() -> None:
         # An interval is faulty if it is missing, has no width, or leaves the outcome's range.
         is_binary = cell.outcome not in ("skewed", "lognormal")
         faulty = ~(low < high) | is_binary & ((low < 0) | (high > 1))
-        shares = " | ".join(f"{100 * share:.1f}" for share in covered)
-        print(f"| {cell} | {shares} | {faulty.sum()} |", flush=True)
+        is_refused = np.isnan(low).mean(axis=0) > 0.5
+        shares = " | ".join(np.where(is_refused, "refused", [f"{100 * x:.1f}" for x in covered]))
+        print(f"| {cell} | {shares} | {faulty[:, ~is_refused].sum()} |", flush=True)
 
 
 if __name__ == "__main__":
