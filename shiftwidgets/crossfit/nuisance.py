@@ -47,12 +47,11 @@ class _Fold:
         self._learn_from = [own if self.fitting.direct else rows for rows in layout.members]
         for block, rows in enumerate(self._learn_from):
             self._learn.training(rows, block)
-        # Each regression but the last made is the next one's response, so it is needed on all rows.
-        scopes = [self.test] * 2 + [np.flatnonzero(active) for _ in layout.members[2:]]
-        self._rows = [
-            scope[rows[scope] | layout.members[block - 1][scope]]
-            for block, (rows, scope) in enumerate(zip(layout.members, scopes, strict=False))
-        ]
+        self._rows = []
+        for block, rows in enumerate(layout.members):
+            needed = rows | layout.members[block - 1]
+            # From the third block on, a regression is the next one's response in every fold.
+            self._rows.append(np.flatnonzero(needed if block > 1 else needed & held_out))
         self._is_unshared = [not (rows ^ layout.in_target).any() for rows in layout.members]
 
     def weight(self, block: int) -> FloatArray:
