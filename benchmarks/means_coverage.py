@@ -42,6 +42,8 @@ class Cell:
         return ", ".join([str(self.target_rows), self.outcome, f"shift {self.shift:g}", *extras])
 
 
+# Both ends of a refused draw, which must not pass for a missing interval.
+REFUSED = np.inf
 CELLS = (
     Cell(20, "common", 0.5),
     Cell(20, "rare", 1.0),
@@ -141,7 +143,7 @@ def intervals(cell: Cell, methods: Sequence[str], seed: int) -> np.ndarray:
         table = study.estimate(target, methods).table()
     except NotApplicable:
         if len(methods) == 1:
-            return np.full((1, 2), np.nan)
+            return np.full((1, 2), REFUSED)
         return np.concatenate([intervals(cell, [method], seed) for method in methods])
     return table[["ci_low", "ci_high"]].to_numpy()[-len(methods) :]
 
@@ -164,9 +166,9 @@ def main() -> None:
         # An interval is faulty if it is missing, has no width, or leaves the outcome's range.
         is_binary = cell.outcome not in ("skewed", "lognormal")
         faulty = ~(low < high) | is_binary & ((low < 0) | (high > 1))
-        is_refused = np.isnan(low).mean(axis=0) > 0.5
-        shares = " | ".join(np.where(is_refused, "refused", [f"{100 * x:.1f}" for x in covered]))
-        print(f"| {cell} | {shares} | {faulty[:, ~is_refused].sum()} |", flush=True)
+        is_refused = low == REFUSED
+        shares = np.where(is_refused.any(axis=0), "refused", [f"{100 * x:.1f}" for x in covered])
+        print(f"| {cell} | {' | '.join(shares)} | {faulty[~is_refused].sum()} |", flush=True)
 
 
 if __name__ == "__main__":
